@@ -1,0 +1,1 @@
+"""The stages of a run, each under a thin TFX component."""

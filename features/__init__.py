@@ -1,0 +1,1 @@
+"""Timelines, labels and point-in-time features, in Arrow and NumPy alone."""

@@ -1,0 +1,1 @@
+"""The two networks, their losses and optimiser, and the nearest-neighbour index."""

@@ -1,0 +1,1 @@
+"""The DAG, its runner and the command line."""

@@ -1,0 +1,1 @@
+"""The contracts: config, log columns, example features, bundle manifest and run summary."""

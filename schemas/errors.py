@@ -1,0 +1,5 @@
+"""The failures that are not faults of ours."""
+
+
+class InputError(ValueError):
+    """Bad config, data or bundle. The message names the file, column or key; commands exit 2."""
