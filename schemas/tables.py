@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pyarrow as pa
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -50,6 +50,17 @@ class Table(Section):
     """The names of the columns, for a text file without a header."""
     encoding: str = "utf-8"
     """The encoding of a text file."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of numbers that are text. May be left out where the values show it."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _require_known_encoding(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise ValueError(f"unknown encoding {encoding!r}; try cp1252 or utf-16") from None
+        return encoding
 
     @field_validator("path")
     @classmethod
@@ -118,6 +129,8 @@ class EventTable(Table):
     """The column with the event's time: a timestamp, date text, or a number in `time_unit`."""
     time_unit: TimeUnit | None = None
     """The unit of times that are numbers. May be left out where only one gives likely dates."""
+    time_format: str | None = None
+    """How times are written, such as `%d/%m/%Y %H:%M`. Needed only where that is ambiguous."""
 
     @property
     def wanted(self) -> list[Column]:
@@ -245,6 +258,8 @@ class Videos(AttributeTable):
     """The column with the time of its upload."""
     time_unit: TimeUnit | None = None
     """The unit of upload times that are numbers."""
+    time_format: str | None = None
+    """How upload times are written, such as `%d/%m/%Y`. Needed only where that is ambiguous."""
     duration: str | None = None
     """The column with its length."""
     duration_unit: DurationUnit | None = None

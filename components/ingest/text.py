@@ -1,0 +1,52 @@
+"""Decodes a text file, and cuts it into blocks of whole lines."""
+
+import gzip
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from nextwatch.components.ingest.source import UnreadableError
+
+MAX_LINE_CHARS = 2_000_000
+_MAX_BLOCK_CHARS = 16_000_000
+_CHARS_PER_ROW = 64
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+def starts_with(file: Path, magic: bytes) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(len(magic)) == magic
+
+
+def read_blocks(file: Path, encoding: str, rows: int, quoted: bool = False) -> Iterator[str]:
+    """Blocks of very roughly `rows` lines, each of which ends in a line feed.
+
+    With `quoted`, a block does not end between a pair of double quotes.
+    """
+    size = min(rows * _CHARS_PER_ROW, _MAX_BLOCK_CHARS)
+    opener = gzip.open if starts_with(file, _GZIP_MAGIC) else open
+    with opener(file, "rt", encoding=encoding) as stream:
+        while block := stream.read(size):
+            block += _read_line(stream)
+            if quoted and '"' in block and block.count('"') % 2:
+                block += _read_past_quote(stream)
+            # Joined files have a byte-order mark at the start of each part.
+            yield block.removeprefix("\ufeff").replace("\n\ufeff", "\n").removesuffix("\n") + "\n"
+
+
+def _read_line(stream: TextIO) -> str:
+    line = stream.readline(MAX_LINE_CHARS)
+    if len(line) == MAX_LINE_CHARS:
+        raise UnreadableError(f"a line has over {MAX_LINE_CHARS:,} characters")
+    return line
+
+
+def _read_past_quote(stream: TextIO) -> str:
+    """The lines up to the closing quote. A stray quote has none, so the search is bounded."""
+    lines, size = [], 0
+    while size < MAX_LINE_CHARS and (line := _read_line(stream)):
+        lines.append(line)
+        size += len(line)
+        if line.count('"') % 2:
+            break
+    return "".join(lines)
