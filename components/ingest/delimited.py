@@ -13,6 +13,7 @@ from nextwatch.schemas.tables import Table
 
 _DELIMITERS = (",", ";", "\t", "|", "::")
 _HEADER_WITHIN_LINES = 30
+_MAX_REPAIRS = 20
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class _Line:
     number: int
     delimiter: str
     fields: list[str]
+    padded: bool
+    """Whether spaces belong to the separator, as in "user, video"."""
 
 
 class Delimited:
@@ -29,7 +32,7 @@ class Delimited:
         """`wanted` are the folded names that mark the header, and `head` is the file's start."""
         self._file, self._encoding = file, table.encoding
         lines = [
-            _Line(number, delimiter, _split(line, delimiter))
+            _Line(number, delimiter, _split(line, delimiter), _is_padded(line, delimiter))
             for number, line in enumerate(head.split("\n")[:_HEADER_WITHIN_LINES], start=1)
             for delimiter in ([table.delimiter] if table.delimiter else _DELIMITERS)
         ]
@@ -37,19 +40,32 @@ class Delimited:
         self.names = header.fields
         self._skipped_lines, self._delimiter = header.number, header.delimiter
         self._quoted = _is_quoted(header.delimiter)
-        # Where the header is "user, video", the space belongs to the separator.
-        self._padded = any(name != name.strip() for name in self.names)
+        self._padded = header.padded
 
     def batches(self, names: list[str], rows: int) -> Iterator[RawBatch]:
         to_skip = self._skipped_lines
         for block in read_blocks(self._file, self._encoding, rows, self._quoted):
             *skipped, block = block.split("\n", to_skip)
             to_skip -= len(skipped)
-            batch = self._parse(block, names, escape='"')
-            if batch.malformed and '\\"' in block:  # Spark and MySQL escape with a backslash.
-                retried = self._parse(block, names, escape="\\")
-                batch = min(batch, retried, key=lambda batch: len(batch.malformed))
-            yield batch
+            yield self._parse_block(block, names)
+
+    def _parse_block(self, block: str, names: list[str]) -> RawBatch:
+        escape, batch = '"', self._parse(block, names, '"')
+        if batch.malformed and '\\"' in block:  # Spark and MySQL escape with a backslash.
+            retried = self._parse(block, names, "\\")
+            if len(retried.values) > len(batch.values):
+                escape, batch = "\\", retried
+        # A quote that is never closed swallows the lines after it, so parse again without it.
+        removed: list[str] = []
+        for _ in range(_MAX_REPAIRS):
+            openers = {text.split("\n", 1)[0] for text in batch.malformed if "\n" in text}
+            if not openers:
+                return RawBatch(batch.values, [*removed, *batch.malformed])
+            lines = block.split("\n")
+            removed += [line for line in lines if line in openers]
+            block = "\n".join(line for line in lines if line not in openers)
+            batch = self._parse(block, names, escape)
+        raise UnreadableError(f"many quotes are never closed, as in {min(openers)[:200]!r}")
 
     def _parse(self, block: str, names: list[str], escape: str) -> RawBatch:
         fields = [f"c{position}" for position in range(len(self.names))]
@@ -66,7 +82,9 @@ class Delimited:
                     quote = '{'"' if self._quoted else ""}',
                     escape = '{escape if self._quoted else ""}',
                     auto_detect = false, header = false, hive_partitioning = false,
-                    max_line_size = {MAX_LINE_CHARS}, store_rejects = true)
+                    parallel = false,
+                    max_line_size = {MAX_LINE_CHARS}, store_rejects = true,
+                    rejects_line_size_limit = {2 * MAX_LINE_CHARS})
                 WHERE {" OR ".join(f"ltrim({field}) <> ''" for field in fields)}
             """).to_arrow_table()
             rejects = connection.sql(
@@ -83,11 +101,15 @@ def _is_quoted(delimiter: str) -> bool:
     return len(delimiter) == 1
 
 
+def _is_padded(line: str, delimiter: str) -> bool:
+    return line.count(delimiter) == line.count(f"{delimiter} ") > 0
+
+
 def _split(line: str, delimiter: str) -> list[str]:
     if not _is_quoted(delimiter):
         return line.split(delimiter)
     try:
-        return next(csv.reader([line], delimiter=delimiter))
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:
         return []
 
@@ -110,4 +132,4 @@ def _imply_header(lines: list[_Line], names: list[str]) -> _Line:
         )
     first = fitting[0]
     is_header = list(map(fold, first.fields)) == list(map(fold, names))
-    return _Line(first.number if is_header else 0, first.delimiter, names)
+    return _Line(first.number if is_header else 0, first.delimiter, names, False)

@@ -1,6 +1,7 @@
 """Files with one JSON object per line."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,6 +12,7 @@ from nextwatch.components.ingest.source import RawBatch, UnreadableError, fold
 from nextwatch.components.ingest.text import read_blocks
 
 _SAMPLE_ROWS = 5_000
+_MAX_SAMPLES = 300
 _IS_OBJECT = "(starts_with(text, '{') AND json_valid(text))"
 
 
@@ -19,7 +21,7 @@ class JsonLines:
         """Reads on until the `wanted` keys have appeared, as exports leave out null values."""
         self._file, self._encoding = file, encoding
         self.names: list[str] = []
-        for lines in self._lines(_SAMPLE_ROWS):
+        for lines in islice(self._lines(_SAMPLE_ROWS), _MAX_SAMPLES):
             keys = sql.query(f"SELECT unnest(json_keys(text)) FROM texts WHERE {_IS_OBJECT}", lines)
             self.names = list(dict.fromkeys(self.names + keys[0].unique().to_pylist()))
             if len(lines) and not self.names:

@@ -38,15 +38,17 @@ class NumberReader:
     def parse(self, stored: pa.Array) -> Converted:
         """Integers where all are, since a float cannot hold a time in nanoseconds."""
         if pa.types.is_decimal(stored.type):
-            stored = stored.cast(pa.string())
-            return Converted(_cast(stored))
+            return Converted(_cast(stored.cast(pa.string())))  # A direct cast is less exact.
         if stored.type != pa.string():
             if pa.types.is_temporal(stored.type):
                 raise UnreadableError(f"expected numbers, but it holds {stored.type}")
             return Converted(_cast(stored))
         if self._decimal != ",":
             with suppress(pa.ArrowInvalid):
-                return Converted(_cast(stored))
+                numbers = _cast(stored)
+                if pa.types.is_floating(numbers.type):
+                    self._decimal = "."
+                return Converted(numbers)
         texts = trim(stored)
         numbers = _cast(self._respell(texts))
         return Converted(numbers, {"not a number": failed(texts, numbers)})
@@ -84,6 +86,7 @@ def to_microseconds(numbers: pa.Array, unit: str) -> pa.Array:
     """What is too large for int64 stops at a size that every range check refuses."""
     factor = MICROSECONDS_IN[unit]
     values = numbers.fill_null(0).to_numpy()
+    values = np.nan_to_num(values) if values.dtype != np.int64 else values
     if factor < 1:
         values, factor = values // round(1 / factor), 1
     bound = 2**62 // int(factor)
@@ -94,9 +97,10 @@ def to_microseconds(numbers: pa.Array, unit: str) -> pa.Array:
 
 
 def _cast(values: pa.Array) -> pa.Array:
+    """To int64, or else float64. A failing cast is slow, so a few values go first."""
     if not pa.types.is_floating(values.type):
         with suppress(pa.ArrowInvalid):
-            values[:100].cast(pa.int64())  # A failing cast is slow, so fail early.
+            values[:100].cast(pa.int64())
             return values.cast(pa.int64())
         values[:100].cast(pa.float64(), safe=False)
     floats = values.cast(pa.float64(), safe=False)

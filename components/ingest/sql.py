@@ -1,9 +1,12 @@
 """The one DuckDB instance, which parses all text."""
 
 from functools import cache
+from threading import Lock
 
 import duckdb
 import pyarrow as pa
+
+_LOCK = Lock()
 
 
 @cache
@@ -21,7 +24,8 @@ def _database() -> duckdb.DuckDBPyConnection:
 
 def connect() -> duckdb.DuckDBPyConnection:
     """A connection for one thread, with temporary tables of its own."""
-    return _database().cursor()
+    with _LOCK:
+        return _database().cursor()
 
 
 def literal(text: str) -> str:

@@ -7,18 +7,30 @@ import pyarrow.compute as pc
 from nextwatch.components.ingest import sql
 from nextwatch.components.ingest.quantities import NumberReader, to_microseconds
 from nextwatch.components.ingest.source import UnreadableError
-from nextwatch.components.ingest.values import Converted, failed, first_where, to_plain, trim
+from nextwatch.components.ingest.values import (
+    Converted,
+    as_text,
+    failed,
+    first_where,
+    to_plain,
+    trim,
+)
 from nextwatch.schemas.time import MICROSECONDS_IN, to_moment
 
 _POSSIBLE = to_moment("0001-01-01"), to_moment("9999-12-31T23:59:59.999999")
 _LIKELY = to_moment("1990-01-01"), to_moment("2100-01-01")
 _UNITS = ("s", "ms", "us", "ns")
 
-_NUMBER = r"^[+-]?[\d ,]*(\.\d*|(\.\d{3})+(,\d*)?)?([eE][+-]?\d+)?$"
+# Not 1.65081E+12, which is what a spreadsheet leaves of a time.
+_NUMBER = r"^[+-]?[\d ,]*(\.\d*|(\.\d{3})+(,\d*)?)?(e[+-]?\d+|E\d+)?$"
 _YEAR_LAST = r"^(?P<first>\d\d?)(?P<mark>[./-])(?P<second>\d\d?)[./-](?P<year>\d{4}|\d\d)\b"
+_FULL_YEAR = r"^[^:]*\d{4}"
 _DAY_FIRST, _MONTH_FIRST = r"\4-\3-\1", r"\4-\1-\3"
 # DuckDB's own cast also takes "26-03-04" as the year 26, and guesses at zones such as "IST".
-_ISO = r"^\d{4}-\d\d?-\d\d?([T ][\d:.]+(Z|[+-][\d:]+)?)?$"
+_ISO = r"""CASE
+    WHEN regexp_matches(text, '^\d{4}-\d\d?-\d\d?([T ][\d:.]+(Z| UTC| ?[+-][\d:]+)?)?$')
+    THEN try_cast(text.replace(' UTC', '').replace(' +', '+').replace(' -', '-') AS TIMESTAMPTZ)
+    END"""
 _RESPELLINGS = [
     (r"[\s\x{a0}\x{202f}]+", " "),
     (r"^(\d{4})[./](\d\d?)[./](\d\d?)", r"\1-\2-\3"),
@@ -28,11 +40,12 @@ _RESPELLINGS = [
     (r"([ T]\d\d?:\d\d)( ?(?:UTC|GMT)?[+-]\d)", r"\1:00\2"),
     (r"(:[\d.]+) ?(?:UTC|GMT)?([+-]\d\d(:?\d\d)?)$", r"\1\2"),
 ]
-_WORDY_FORMATS = [
-    date + clock
-    for date in ("%Y-%m-%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y")
-    for clock in ("", " %H:%M", " %H:%M:%S", " %H:%M:%S%z", " %I:%M %p", " %I:%M:%S %p")
-]
+_DATES = ("%Y-%m-%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+# Two lists, because within one DuckDB applies a row's offset to later rows that have none.
+_WORDY = f"""coalesce(
+    try_strptime(text, {[date + clock for date in _DATES for clock in _CLOCKS]})::TIMESTAMP,
+    try_strptime(text, {[date + " %H:%M:%S%z" for date in _DATES]})::TIMESTAMP)"""
 
 
 class TimeReader:
@@ -49,7 +62,7 @@ class TimeReader:
         if pa.types.is_timestamp(stored.type):
             times = Converted(to_microseconds(stored.cast(pa.int64()), stored.type.unit))
         elif self._format:
-            texts = trim(stored.cast(pa.string()))
+            texts = trim(as_text(stored))
             moments = _parse_with_format(texts, self._format)
             times = Converted(moments, {"not a time": failed(texts, moments)})
         elif stored.type == pa.string() and not _is_all_digits(stored):
@@ -60,7 +73,7 @@ class TimeReader:
         return Converted(times.values, times.faults | {"time out of range": impossible})
 
     def _from_text(self, texts: pa.Array) -> Converted:
-        moments = _parse(texts, _iso("text"))
+        moments = _parse(texts, _ISO)
         faults = {}
         if (rest := pc.if_else(moments.is_null(), texts, None)).null_count < len(rest):
             is_number = pc.match_substring_regex(rest, _NUMBER)
@@ -79,14 +92,16 @@ class TimeReader:
             texts = pc.replace_substring_regex(texts, _YEAR_LAST, self._date_order)
         for pattern, replacement in _RESPELLINGS:
             texts = pc.replace_substring_regex(texts, pattern, replacement)
-        wordy = f"try_strptime(text, {_WORDY_FORMATS})"
-        return _parse(texts, f"coalesce({_iso('text')}, if(year({wordy}) > 99, {wordy}, NULL))")
+        moments = _parse(texts, f"coalesce({_ISO}, {_WORDY})")
+        return pc.if_else(pc.match_substring_regex(texts, _FULL_YEAR), moments, None)
 
     @property
     def _unit(self) -> str | None:
         return self._given_unit or self._inferred_unit
 
     def _from_numbers(self, stored: pa.Array) -> Converted:
+        if stored.type == pa.float32() and pc.any(pc.greater(stored, 2**24)).as_py():
+            raise UnreadableError("32-bit floats are too coarse for times; export integers")
         parsed = self._numbers.parse(stored)
         numbers = parsed.values
         if not self._unit:
@@ -109,9 +124,8 @@ def _between(values: pa.Array, low: float, high: float) -> pa.Array:
 
 
 def _is_likely(numbers: pa.Array, unit: str) -> pa.Array:
-    low, high = (int(moment / MICROSECONDS_IN[unit]) for moment in _LIKELY)
-    cast = float if pa.types.is_floating(numbers.type) else int
-    return _between(numbers, cast(low), cast(high))
+    low, high = (moment / MICROSECONDS_IN[unit] for moment in _LIKELY)
+    return _between(numbers.cast(pa.float64(), safe=False), low, high)
 
 
 def _infer_unit(numbers: pa.Array) -> str | None:
@@ -151,10 +165,6 @@ def _date_order(texts: pa.Array) -> str | None:
             "time_format (such as %d/%m/%Y %H:%M or %m/%d/%Y %H:%M)",
         )
     return _DAY_FIRST if day_first else _MONTH_FIRST
-
-
-def _iso(text: str) -> str:
-    return f"if(regexp_matches({text}, '{_ISO}'), try_cast({text} AS TIMESTAMPTZ), NULL)"
 
 
 def _parse(texts: pa.Array, expression: str) -> pa.Array:

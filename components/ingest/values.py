@@ -159,7 +159,7 @@ def _split(texts: pa.Array, separator: str | None) -> pa.Array:
     select = rf"""
         SELECT CASE
             WHEN text LIKE '[%]' AND json_valid(text) THEN text ->> '$[*]'
-            WHEN text LIKE '[%]' OR text LIKE '{{%}}'
+            WHEN regexp_matches(text, '^(\[[^\]]*\]|\[''.*''\]|\{{.*\}})$')
                 THEN try_cast('[' || replace(text[2:-2], ''' ''', ''',''') || ']' AS VARCHAR[])
             ELSE list_transform({split}, lambda item: trim(item)) END
         FROM (SELECT trim(text) AS text FROM texts)
