@@ -82,7 +82,6 @@ class Delimited:
                     quote = '{'"' if self._quoted else ""}',
                     escape = '{escape if self._quoted else ""}',
                     auto_detect = false, header = false, hive_partitioning = false,
-                    parallel = false,
                     max_line_size = {MAX_LINE_CHARS}, store_rejects = true,
                     rejects_line_size_limit = {2 * MAX_LINE_CHARS})
                 WHERE {" OR ".join(f"ltrim({field}) <> ''" for field in fields)}
