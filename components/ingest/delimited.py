@@ -72,8 +72,11 @@ class Delimited:
         chosen = [fields[self.names.index(name)] for name in names]
         # DuckDB reads only from files, and decodes few encodings itself.
         with NamedTemporaryFile(suffix=".csv") as copy, sql.connect() as connection:
-            copy.write(block.encode())
+            size = copy.write(block.encode())
             copy.flush()
+            # DuckDB scans each quarter of its buffer apart and guesses where rows start there,
+            # which quoted line breaks mislead. `parallel = false` would hide unclosed quotes.
+            buffer_size = 4 * (size + MAX_LINE_CHARS)
             values = connection.sql(f"""
                 SELECT {", ".join(f"trim({field})" if self._padded else field for field in chosen)}
                 FROM read_csv(
@@ -83,7 +86,7 @@ class Delimited:
                     escape = '{escape if self._quoted else ""}',
                     auto_detect = false, header = false, hive_partitioning = false,
                     max_line_size = {MAX_LINE_CHARS}, store_rejects = true,
-                    rejects_line_size_limit = {2 * MAX_LINE_CHARS})
+                    rejects_line_size_limit = {2 * MAX_LINE_CHARS}, buffer_size = {buffer_size})
                 WHERE {" OR ".join(f"ltrim({field}) <> ''" for field in fields)}
             """).to_arrow_table()
             rejects = connection.sql(

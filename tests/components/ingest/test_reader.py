@@ -211,6 +211,14 @@ def test_unclosed_quotes_swallow_no_rows(tmp_path):
     assert (len(rows), len(rejected)) == (9003, 3)
 
 
+def test_quoted_line_breaks_add_no_rows_to_a_large_file(tmp_path):
+    part = 'user123456,"日本\n語, x",1700000000\n' * 999 + "bad,line\n"
+    table = watches(columns=["user", "video", "ts"])
+    parts = list(read_file("watches", table, write(tmp_path / "a.csv", part * 1000)))
+    assert sum(len(part.rows) for part in parts) == 999_000
+    assert sum(len(part.rejected) for part in parts) == 1000
+
+
 UNUSABLE = {
     "typo.csv": (CLEAN.replace("video", "videos"), {}, r"watches\.video.*'user', 'videos', 'ts'"),
     "where.jsonl": (JSON_LINES, {"where": {"ok": 1}}, r"'ok' \(watches\.where\).*'other'"),
