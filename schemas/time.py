@@ -4,6 +4,8 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
+from nextwatch.schemas.errors import InputError
+
 MILLISECOND = 1_000
 SECOND = 1_000 * MILLISECOND
 MINUTE = 60 * SECOND
@@ -43,6 +45,15 @@ def to_moment(time: datetime | str) -> int:
     """A time without a zone is UTC. Text is ISO 8601."""
     parsed = datetime.fromisoformat(time) if isinstance(time, str) else time
     return (parsed.replace(tzinfo=parsed.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+
+
+def parse_moment(time: datetime | str, argument: str) -> int:
+    """For a time that a user gave as `argument`."""
+    try:
+        return to_moment(time)
+    except ValueError:
+        example = "2026-03-01 or 2026-03-01T06:00+09:00"
+        raise InputError(f"{argument}: expected a time such as {example}, got {time!r}") from None
 
 
 def to_datetime(moment: int) -> datetime:

@@ -1,0 +1,119 @@
+"""The simple recommenders that a model has to beat. They see what it was trained on."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from nextwatch.features.arrays import Floats, Ints, contiguous, floats, ints
+from nextwatch.features.ids import IdIndex
+from nextwatch.features.moments import Moments
+from nextwatch.features.split import cutoffs
+from nextwatch.features.store import Store
+from nextwatch.models.index import Found, Vectors, best
+from nextwatch.schemas.summary import Window
+from nextwatch.serving.retrieval import Retriever
+
+RECENT_POPULARITY = "recent popularity"
+DECAYED_POPULARITY = "decayed popularity"
+CO_WATCH = "co-watch"
+
+CO_WATCH_REACH = 3
+"""How many watches on still count as watched together, each for less than the one before."""
+_MOST_CO_WATCH_PAIRS = 30_000_000
+
+
+def baselines(store: Store, window: Window) -> dict[str, Retriever]:
+    counts = _popularity(store, window)
+    videos, decayed = contiguous(counts["video"]), floats(counts["decayed"])
+    tie_break = decayed / (2 * decayed.max() + 1)
+    rows = IdIndex(videos).rows
+
+    def last_watched(at: Moments) -> Ints:
+        latest = at.watched.last(1)
+        queries = np.full(len(at), -1)
+        queries[latest.count > 0] = rows(at.past.watches["video"].take(latest.rows))
+        return queries
+
+    co_watch = _CoWatchIndex(_co_watches(store, window, videos), tie_break)
+    return {
+        RECENT_POPULARITY: _same_for_all(floats(counts["recent"]) + tie_break, videos),
+        DECAYED_POPULARITY: _same_for_all(decayed, videos),
+        CO_WATCH: Retriever(last_watched, co_watch, videos),
+    }
+
+
+def _training_watches(store: Store, window: Window) -> Iterator[pa.Table]:
+    for past in store.all_pasts("watches"):
+        watches = past.watches.select(["user", "time", "video"])
+        yield watches.filter(ints(watches["time"]) < cutoffs(past, window)[ints(watches["user"])])
+
+
+def _popularity(store: Store, window: Window) -> pa.Table:
+    """By video: watches within one hold-out's length, and all watches halved for each such length.
+
+    A hold-out of last watches has no length and no common moment, so all watches count alike.
+    """
+    totals = None
+    for watches in _training_watches(store, window):
+        lengths_ago = np.zeros(len(watches))
+        if window.cutoff is not None:
+            lengths_ago = (window.cutoff - ints(watches["time"])) / (window.as_of - window.cutoff)
+        weights = {"recent": (lengths_ago <= 1) * 1.0, "decayed": 0.5 ** lengths_ago.clip(max=100)}
+        counted = pa.table({"video": watches["video"], **weights})
+        joined = counted if totals is None else pa.concat_tables([totals, counted])
+        summed = joined.group_by("video", use_threads=False).aggregate(
+            [(w, "sum") for w in weights]
+        )
+        totals = summed.rename_columns(counted.column_names)
+    assert totals is not None
+    return totals.sort_by("video")
+
+
+def _co_watches(store: Store, window: Window, videos: pa.Array) -> sparse.csr_array:
+    """[videos + 1, videos]: how often each was followed by each. The last row is empty."""
+    rows_of, shape = IdIndex(videos).rows, (len(videos) + 1, len(videos))
+    together = sparse.csr_array(shape, dtype=np.float32)
+    for watches in _training_watches(store, window):
+        users, rows = ints(watches["user"]), rows_of(watches["video"]).astype(np.int32)
+        for gap in range(1, CO_WATCH_REACH + 1):
+            earlier = np.flatnonzero(users[:-gap] == users[gap:])
+            weights = np.full(len(earlier), 1 / gap, np.float32)
+            together += sparse.csr_array((weights, (rows[earlier], rows[earlier + gap])), shape)
+        if together.nnz > _MOST_CO_WATCH_PAIRS:
+            break
+    return together
+
+
+def _same_for_all(scores: Floats, videos: pa.Array) -> Retriever:
+    return Retriever(lambda at: np.ones((len(at), 1), np.float32), _FixedIndex(scores), videos)
+
+
+class _FixedIndex:
+    def __init__(self, scores: Floats) -> None:
+        self._rows = np.argsort(-scores, kind="stable")
+        self._scores = scores[self._rows].astype(np.float32)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def search(self, queries: Vectors, depth: int) -> Found:
+        times = (len(queries), 1)
+        return np.tile(self._rows[:depth], times), np.tile(self._scores[:depth], times)
+
+
+class _CoWatchIndex:
+    """Searched with the row of each user's last watch. Popularity fills in and breaks ties."""
+
+    def __init__(self, together: sparse.csr_array, tie_break: Floats) -> None:
+        self._together = together
+        self._tie_break = (tie_break / CO_WATCH_REACH**2).astype(np.float32)
+
+    def __len__(self) -> int:
+        return len(self._tie_break)
+
+    def search(self, queries: Ints, depth: int) -> Found:
+        return best(
+            lambda rows: self._together[rows].toarray() + self._tie_break, queries, len(self), depth
+        )

@@ -1,0 +1,57 @@
+"""The Evaluate stage."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from tfx.types.standard_artifacts import Model, ModelEvaluation
+
+from nextwatch.components.annotations import (
+    InputArtifact,
+    OutputArtifact,
+    Parameter,
+    component,
+)
+from nextwatch.components.artifacts import DailyTotals, Logs, TimeWindow, open_store
+from nextwatch.components.evaluate import ranking
+from nextwatch.components.evaluate.baselines import baselines
+from nextwatch.components.evaluate.holdout import Holdout
+from nextwatch.components.evaluate.retrieval import MODEL, judge_end_to_end, judge_retrieval
+from nextwatch.components.trainer.run import SAVED_MODEL_FOLDER
+from nextwatch.models.index import ExactIndex
+from nextwatch.schemas.summary import Evaluation
+from nextwatch.serving.network import Network
+from nextwatch.serving.ranking import expected_watch_time
+from nextwatch.serving.retrieval import Retriever
+from nextwatch.serving.stages import Stages
+from nextwatch.serving.video_vectors import read_vectors, read_videos
+
+END_TO_END_USERS = 1_000
+"""Fewer than for the rest, since each has hundreds of candidates to rank."""
+
+
+@component
+def evaluate(
+    logs: InputArtifact[Logs],
+    window: InputArtifact[TimeWindow],
+    candidate: InputArtifact[Model],
+    evaluation: OutputArtifact[ModelEvaluation],
+    settings: Parameter[str],
+    ranker: InputArtifact[Model] = None,
+    totals: InputArtifact[DailyTotals] = None,
+) -> None:
+    holdout, model = Holdout(*open_store(settings, logs, window, totals)), Path(candidate.uri)
+    vectors, network = read_vectors(model), Network.load(model / SAVED_MODEL_FOLDER)
+    retriever = Retriever.of_network(network, ExactIndex(vectors), read_videos(model))
+    retrievers = {MODEL: retriever, **baselines(holdout.store, holdout.window)}
+    result = Evaluation(retrieval=judge_retrieval(holdout, retrievers))
+    if ranker:
+        stages = Stages(retriever, Network.load(Path(ranker.uri, SAVED_MODEL_FOLDER)))
+        scorers = {
+            ranking.RANKER: partial(expected_watch_time, stages.ranker),
+            ranking.CANDIDATE_SCORE: ranking.candidate_scorer(retriever, vectors),
+            ranking.MEAN_WATCH_TIME: ranking.mean_watch_time,
+        }
+        result.ranking = ranking.judge_ranking(holdout, scorers)
+        result.end_to_end = judge_end_to_end(replace(holdout, most_users=END_TO_END_USERS), stages)
+    result.write(Path(evaluation.uri))

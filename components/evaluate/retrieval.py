@@ -1,0 +1,150 @@
+"""Judges lists made over the full catalogue against what users went on to watch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from nextwatch.components.evaluate.bootstrap import Bootstrap
+from nextwatch.components.evaluate.holdout import Holdout
+from nextwatch.components.evaluate.list_metrics import DEPTHS, list_metrics, overlap
+from nextwatch.features.arrays import Flags, Floats, Hashes, Ints, floats, ints
+from nextwatch.features.ids import id_hash, pair_hash
+from nextwatch.features.moments import Moments
+from nextwatch.schemas.summary import Estimate, ListQuality, RetrievalQuality
+from nextwatch.schemas.time import DAY, SECOND
+from nextwatch.serving.retrieval import Retriever
+from nextwatch.serving.stages import Stages
+
+MODEL = "nextwatch"
+LEAD_METRIC = "NDCG@50"
+SLICED_METRIC = "HR@50"
+_TOP = 10
+_HISTORY_SLICES = {"none": (0, 1), "1-4": (1, 5), "5-19": (5, 20), "20+": (20, np.inf)}
+_AGE_SLICES = {"under 1d": (-np.inf, 1), "1-7d": (1, 7), "7-30d": (7, 30), "30d+": (30, np.inf)}
+
+PerUser = dict[str, Floats]
+
+
+def judge_retrieval(
+    holdout: Holdout, retrievers: Mapping[str, Retriever]
+) -> RetrievalQuality | None:
+    """`retrievers` has the model under the name `MODEL`."""
+    scored: dict[str, list[PerUser]] = {name: [] for name in retrievers}
+    tops: dict[str, list[Hashes]] = {name: [] for name in retrievers}
+    groups = []
+    for at in holdout.first_watches():
+        future = _Future.of(at, holdout.window.as_of)
+        groups.append(_slices(at))
+        for name, retriever in retrievers.items():
+            lists = Stages(retriever).lists(at, max(DEPTHS))
+            scored[name].append(future.score(lists))
+            tops[name].append(id_hash(lists["video"])[ints(lists["rank"]) <= _TOP])
+    if not groups:
+        return None
+
+    slices = {name: members for name, members in _joined(groups).items() if members.any()}
+    metrics = {name: _joined(parts) for name, parts in scored.items()}
+    users = len(metrics[MODEL][LEAD_METRIC])
+    videos = max(len(retriever.videos) for retriever in retrievers.values())
+    bootstrap = Bootstrap(users)
+
+    def quality(own: PerUser, top: Hashes) -> ListQuality:
+        return ListQuality(
+            metrics={metric: bootstrap.mean(values) for metric, values in own.items()},
+            coverage=len(np.unique(top)) / videos,
+            overlap=overlap(top, users),
+            slices={name: bootstrap.mean(own[SLICED_METRIC] * m, m) for name, m in slices.items()},
+        )
+
+    return RetrievalQuality(
+        users=users,
+        videos=videos,
+        slice_users={name: members.sum() for name, members in slices.items()},
+        recommenders={name: quality(metrics[name], np.concatenate(tops[name])) for name in metrics},
+        leads={
+            name: bootstrap.mean(metrics[MODEL][LEAD_METRIC] - own[LEAD_METRIC])
+            for name, own in metrics.items()
+            if name != MODEL
+        },
+    )
+
+
+def judge_end_to_end(holdout: Holdout, stages: Stages) -> dict[str, dict[str, Estimate]]:
+    """Top tens with and without the ranker, for the same users."""
+    orders = {"candidate order": False, "both stages": True}
+    scored: dict[str, list[PerUser]] = {name: [] for name in orders}
+    for batch in holdout.first_watches():
+        for at in batch.batches(128):
+            future = _Future.of(at, holdout.window.as_of)
+            for name, ranked in orders.items():
+                lists = stages.lists(at, _TOP, ranked=ranked)
+                metrics = {m: v for m, v in future.score(lists).items() if m.endswith(f"@{_TOP}")}
+                scored[name].append(metrics | {f"seconds@{_TOP}": future.seconds(lists)})
+    joined = {name: _joined(parts) for name, parts in scored.items() if parts}
+    return {
+        name: {metric: Bootstrap(len(values)).mean(values) for metric, values in own.items()}
+        for name, own in joined.items()
+    }
+
+
+@dataclass(frozen=True)
+class _Future:
+    """What some users watched from their moment on."""
+
+    at: Moments
+    moments: Ints
+    """[watches], which moment each watch follows."""
+    watches: pa.Table
+
+    @classmethod
+    def of(cls, at: Moments, as_of: int) -> "_Future":
+        ends = np.full(len(at), as_of)
+        later = at.past.watches_by_user.before(at.users, ends, within=ends - at.times)
+        return cls(at, np.repeat(np.arange(len(at)), later.count), at.past.watches.take(later.rows))
+
+    def score(self, lists: pa.Table) -> PerUser:
+        moments, ranks = ints(lists["moment"]), ints(lists["rank"])
+        listed = pair_hash(moments, lists["video"])
+        watched, firsts = np.unique(self._pairs, return_index=True)
+        following = pair_hash(np.arange(len(self.at)), self.at.rows["label"])
+
+        def grid(hits: Flags) -> Flags:
+            cells = np.zeros((len(self.at), max(DEPTHS)), np.bool_)
+            cells[moments, ranks - 1] = hits
+            return cells
+
+        watched_count = np.bincount(self.moments[firsts], minlength=len(self.at))
+        return list_metrics(
+            grid(listed == following[moments]), grid(np.isin(listed, watched)), watched_count
+        )
+
+    def seconds(self, lists: pa.Table) -> Floats:
+        """How long each user went on to watch the listed videos."""
+        if "watch_time" not in self.watches.column_names:
+            return np.zeros(len(self.at))
+        listed = np.isin(self._pairs, pair_hash(ints(lists["moment"]), lists["video"]))
+        seconds = ints(self.watches["watch_time"]) / SECOND
+        return np.bincount(self.moments, listed * seconds, len(self.at)).astype(np.float64)
+
+    @property
+    def _pairs(self) -> Hashes:
+        return pair_hash(self.moments, self.watches["video"])
+
+
+def _slices(at: Moments) -> PerUser:
+    """Whether each user is in each slice, by their history and by their next video's age."""
+    ages = np.full(len(at), np.nan)
+    if "uploaded" in at.videos.column_names:
+        ages = (at.times - floats(at.videos["uploaded"])) / DAY
+    axes = [("history", at.watched.count, _HISTORY_SLICES), ("video age", ages, _AGE_SLICES)]
+    return {
+        f"{axis} {name}": ((low <= values) & (values < high)).astype(np.float64)
+        for axis, values, slices in axes
+        for name, (low, high) in slices.items()
+    }
+
+
+def _joined(parts: list[PerUser]) -> PerUser:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,0 +1,1 @@
+"""Training examples, as TFRecords of tf.train.Example."""

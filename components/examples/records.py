@@ -1,0 +1,79 @@
+"""Arrow batches to gzipped TFRecords of tf.train.Example, and back."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import tensorflow as tf
+from tensorflow_metadata.proto.v0 import schema_pb2
+from tensorflow_transform.tf_metadata import schema_utils
+from tfx_bsl.coders import example_coder
+
+from nextwatch.schemas.features import Feature, Kind
+
+SCHEMA_FILE = "schema.pbtxt"
+_GZIP_MAGIC = b"\x1f\x8b\x08"
+
+
+def feature_spec(fields: Sequence[Feature]) -> dict[str, object]:
+    return {
+        field.name: tf.io.VarLenFeature(tf.string)
+        if field.kind.is_list
+        else tf.io.FixedLenFeature([], tf.float32 if field.kind is Kind.NUMBER else tf.string)
+        for field in fields
+    }
+
+
+def example_schema(fields: Sequence[Feature]) -> schema_pb2.Schema:
+    return schema_utils.schema_from_feature_spec(feature_spec(fields))
+
+
+def split_folder(examples: Path, split: str) -> Path:
+    return examples / f"Split-{split}"
+
+
+def split_files(examples: Path, split: str) -> list[Path]:
+    return sorted(split_folder(examples, split).glob("*.gz"))
+
+
+def encode(columns: Mapping[str, pa.Array]) -> list[bytes]:
+    """Serialises a whole batch in C++."""
+    batch = pa.record_batch({name: _as_lists(values) for name, values in columns.items()})
+    return list(example_coder.RecordBatchToExamples(batch))
+
+
+class RecordWriter(tf.io.TFRecordWriter):
+    def __init__(self, file: Path) -> None:
+        file.parent.mkdir(exist_ok=True)
+        # Higher levels cost more than everything else in the job, and save little.
+        super().__init__(str(file), tf.io.TFRecordOptions("GZIP", compression_level=1))
+        self.count = 0
+
+    def write_all(self, records: Sequence[bytes]) -> None:
+        for record in records:
+            self.write(record)
+        self.count += len(records)
+
+
+def serialized(file: Path, batch_size: int) -> tf.data.Dataset:
+    """Batches of the records in a plain or gzipped file."""
+    with file.open("rb") as stream:
+        compression = "GZIP" if stream.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC else ""
+    return tf.data.TFRecordDataset(str(file), compression).batch(batch_size)
+
+
+def decoded(
+    file: Path, batch_size: int, schema: schema_pb2.Schema | None = None
+) -> Iterator[pa.RecordBatch]:
+    """Every column is a list column. Without a schema, they are whichever the records have."""
+    known = [schema.SerializeToString()] if schema else []
+    decoder = example_coder.ExamplesToRecordBatchDecoder(*known)
+    for records in serialized(file, batch_size):
+        yield decoder.DecodeBatch(records.numpy().tolist())
+
+
+def _as_lists(values: pa.Array) -> pa.Array:
+    if not pa.types.is_large_list(values.type):
+        values = pa.FixedSizeListArray.from_arrays(values, 1)
+    is_text = pa.types.is_string(values.type.value_type)
+    return values.cast(pa.large_list(pa.large_binary() if is_text else pa.float32()))

@@ -1,0 +1,32 @@
+"""Ingest's one shuffle. Rows are spilled to disk by shard, and Beam shuffles only the names."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from nextwatch.features.arrays import offsets
+from nextwatch.features.ids import shard_of
+
+
+def spill(rows: pa.Table, shards: int, file: Path) -> None:
+    """Writes an Arrow file whose batch number n holds the rows of shard n."""
+    shard = shard_of(rows["user"], shards) if shards > 1 else np.zeros(len(rows), np.int64)
+    # NumPy sorts narrow integers in linear time.
+    order = np.argsort(shard.astype(np.min_scalar_type(shards)), kind="stable")
+    (grouped,) = rows.take(order).combine_chunks().to_batches()
+    bounds = offsets(np.bincount(shard, minlength=shards))
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with pa.ipc.new_file(str(file), rows.schema, options=options) as writer:
+        for start, stop in pairwise(bounds):
+            writer.write_batch(grouped.slice(start, stop - start))
+
+
+def unspill(files: Iterable[str], shard: int, schema: pa.Schema) -> pa.Table:
+    def batch(file: str) -> pa.RecordBatch:
+        with pa.OSFile(file) as stream:
+            return pa.ipc.open_file(stream).get_batch(shard)
+
+    return pa.Table.from_batches(map(batch, files), schema).combine_chunks()

@@ -1,0 +1,40 @@
+"""What our Beam jobs share."""
+
+import pickle
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import apache_beam as beam
+
+from nextwatch.components.progress import report_progress
+
+Result = TypeVar("Result")
+
+
+def for_each_shard(
+    pipeline: beam.Pipeline, shards: int, work: Callable[[int], Result], scratch: Path
+) -> list[Result]:
+    """Runs `work` on every shard as a Beam job, and returns the results in no order."""
+
+    def work_and_report(shard: int) -> Result:
+        result = work(shard)
+        report_progress(advance=1, total=shards)
+        return result
+
+    shard_numbers = pipeline | "Shards" >> beam.Create(range(shards))
+    return collect(shard_numbers | "Work" >> beam.Map(work_and_report), scratch)
+
+
+def collect(results: beam.PCollection, scratch: Path) -> list[Any]:
+    """Runs the pipeline and brings back a small collection, by way of a folder both can reach."""
+    file = scratch / "results.pickle"
+    _ = (
+        results
+        | "Gather" >> beam.combiners.ToList()
+        | "Hand over" >> beam.Map(lambda everything: file.write_bytes(pickle.dumps(everything)))
+    )
+    results.pipeline.run().wait_until_finish()
+    collected: list[Any] = pickle.loads(file.read_bytes())
+    file.unlink()
+    return collected

@@ -1,0 +1,127 @@
+"""The Publish stage: assembles a bundle, tries it, and makes it live in one step.
+
+TFX's Pusher is not atomic, and drops nested SavedModels.
+"""
+
+import math
+import os
+import shutil
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tfx.types.standard_artifacts import Model, ModelEvaluation, PushedModel
+
+from nextwatch.components.annotations import (
+    InputArtifact,
+    OutputArtifact,
+    Parameter,
+    component,
+)
+from nextwatch.components.artifacts import (
+    DailyTotals,
+    Logs,
+    NearestNeighbours,
+    TimeWindow,
+    open_store,
+)
+from nextwatch.components.ingest.job import REJECTED_FOLDER
+from nextwatch.components.trainer.run import SAVED_MODEL_FOLDER
+from nextwatch.features.store import Store
+from nextwatch.schemas import manifest as layout
+from nextwatch.schemas.manifest import Manifest, Probe
+from nextwatch.schemas.output import Output
+from nextwatch.schemas.summary import Evaluation
+from nextwatch.schemas.time import to_datetime
+from nextwatch.serving.bundle import checksum
+from nextwatch.serving.recommender import Recommender
+
+_PROBE_USERS = 4
+
+
+@component
+def publish(
+    logs: InputArtifact[Logs],
+    window: InputArtifact[TimeWindow],
+    candidate: InputArtifact[Model],
+    index: InputArtifact[NearestNeighbours],
+    evaluation: InputArtifact[ModelEvaluation],
+    pushed: OutputArtifact[PushedModel],
+    settings: Parameter[str],
+    ranker: InputArtifact[Model] = None,
+    totals: InputArtifact[DailyTotals] = None,
+) -> None:
+    store, _ = open_store(settings, logs, window)
+    parts = [
+        (layout.CANDIDATE_FOLDER, Path(candidate.uri, SAVED_MODEL_FOLDER)),
+        (layout.VIDEO_VECTORS_FILE, Path(candidate.uri, layout.VIDEO_VECTORS_FILE)),
+        (layout.INDEX_FOLDER, Path(index.uri)),
+        (layout.LOGS_FOLDER, Path(logs.uri)),
+        (Evaluation.file, Path(evaluation.uri, Evaluation.file)),
+    ]
+    if ranker:
+        parts.append((layout.RANKER_FOLDER, Path(ranker.uri, SAVED_MODEL_FOLDER)))
+        parts.append((layout.LOGS_FOLDER, Path(totals.uri)))
+    bundle = push(parts, store)
+    pushed.set_int_custom_property("pushed", 1)
+    pushed.set_string_custom_property("pushed_destination", str(bundle))
+
+
+def push(parts: list[tuple[str, Path]], store: Store) -> Path:
+    """Whatever fails or is killed on the way, the live bundle stays whole."""
+    output = Output(store.config.output)
+    output.bundles.mkdir(exist_ok=True)
+    with TemporaryDirectory(dir=output.bundles, prefix=".unfinished-") as scratch:
+        draft = Path(scratch, "bundle")
+        manifest = _assemble(parts, store, draft)
+        manifest.write(draft)
+        manifest.probes = _probe(draft, store)
+        manifest.write(draft)
+        _flush(*draft.rglob("*"), draft)
+        bundle = draft.rename(output.bundles / manifest.version)
+    _flush(output.bundles)
+    output.point(output.current, bundle)
+    _flush(output.folder)
+    return bundle
+
+
+def _assemble(parts: list[tuple[str, Path]], store: Store, draft: Path) -> Manifest:
+    for name, source in parts:
+        if source.is_dir():
+            ignore = shutil.ignore_patterns(REJECTED_FOLDER)
+            shutil.copytree(source, draft / name, ignore=ignore, dirs_exist_ok=True)
+        else:
+            shutil.copyfile(source, draft / name)
+    files = sorted(file for file in draft.rglob("*") if file.is_file())
+    return Manifest(
+        version=datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ"),
+        as_of=to_datetime(store.as_of),
+        has_ranker=(draft / layout.RANKER_FOLDER).exists(),
+        config=store.config,
+        checksums={file.relative_to(draft).as_posix(): checksum(file) for file in files},
+    )
+
+
+def _probe(draft: Path, store: Store) -> list[Probe]:
+    """Loads the bundle as serving will, and asks it for a stranger's and some users' lists."""
+    recommender = Recommender.load(draft)
+    shards = (store.activity(shard, "watches") for shard in range(store.summary.shards))
+    users = (user for shard in shards for user in shard.users["user"][:_PROBE_USERS].to_pylist())
+    probes = []
+    for user in [None, *islice(users, _PROBE_USERS)]:
+        rows = recommender.recommend(user)
+        videos, scores = [row["video"] for row in rows], [row["score"] for row in rows]
+        probes.append(Probe(user=user, videos=videos, scores=scores))
+    if not probes[0].videos or not all(math.isfinite(s) for p in probes for s in p.scores):
+        raise RuntimeError(f"the new bundle gives no list, or scores that are not finite: {probes}")
+    return probes
+
+
+def _flush(*paths: Path) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,1 @@
+"""What the stock Trainer component runs, for either network."""

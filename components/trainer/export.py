@@ -1,0 +1,58 @@
+"""A trained model behind TF-Transform's graph, taking raw features."""
+
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from nextwatch.components.transform.preprocessing import network_batch
+from nextwatch.models.embeddings import Batch
+from nextwatch.models.model import Model
+from nextwatch.schemas.features import REQUEST_ROW, ExampleSpec, Feature, Kind
+
+
+class ServingModule(tf.Module):
+    """`serve` takes a tensor for each feature: [batch] text or floats, or [batch, any] text.
+
+    Lists are padded with empty text. The ranker's per-video features have a row for each video,
+    its others a row for each request, and the input `request` links the two.
+    """
+
+    def __init__(self, model: Model, spec: ExampleSpec, transform_layer: Any) -> None:
+        super().__init__()
+        self.transform_layer = transform_layer
+        # Only what serving reads is saved: not the optimiser, the sampler or the output table.
+        spaces = {feature.space for feature in model.features}
+        self.tables = [table for space, table in model.embeddings.tables.items() if space in spaces]
+        self.weights = [variable.value for variable in model.network.variables]
+        signature = {feature.name: _tensor_spec(feature) for feature in spec.features}
+        if spec.stage == "ranker":
+            signature[REQUEST_ROW] = tf.TensorSpec([None], tf.int64, REQUEST_ROW)
+
+        def serve(raw: Batch) -> Batch:
+            features = {feature.name: _parsed(raw[feature.name]) for feature in spec.features}
+            inputs = dict(model.inputs(network_batch(self.transform_layer(features))))
+            for feature in model.features if REQUEST_ROW in raw else ():
+                if not feature.per_video:
+                    inputs[feature.name] = tf.gather(inputs[feature.name], raw[REQUEST_ROW])
+            return model.outputs(inputs)
+
+        self.serve = tf.function(serve, input_signature=[signature], autograph=False)
+
+    def save(self, folder: Path) -> None:
+        tf.saved_model.save(self, str(folder), signatures=self.serve)
+
+
+def _tensor_spec(feature: Feature) -> tf.TensorSpec:
+    shape = [None, None] if feature.kind.is_list else [None]
+    return tf.TensorSpec(
+        shape, tf.float32 if feature.kind is Kind.NUMBER else tf.string, feature.name
+    )
+
+
+def _parsed(values: tf.Tensor) -> tf.Tensor | tf.SparseTensor:
+    """As the same feature comes out of a parsed example."""
+    if values.shape.rank == 1:
+        return values
+    cells = tf.where(values != "")
+    return tf.SparseTensor(cells, tf.gather_nd(values, cells), tf.shape(values, tf.int64))

@@ -1,0 +1,127 @@
+"""The training examples, transformed once and then fed as often as needed."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from nextwatch.components.examples.records import feature_spec
+from nextwatch.components.transform.preprocessing import network_batch
+from nextwatch.features.arrays import Flags, offsets
+from nextwatch.models.embeddings import Batch
+from nextwatch.schemas.features import ExampleSpec, Kind
+
+BLOCK_BYTES = 256 << 20
+"""Examples are shuffled within blocks of this size. A second block sends them all to disk."""
+_RECORDS_AT_ONCE = 8_192
+_TARGETS = ("label", "weight", "clicked", "watch_time", "age", "user_lot")
+
+Arrays = dict[str, NDArray[Any]]
+
+
+class TrainingSet:
+    """Args:
+    batches: Transformed examples, as `transformed_batches` gives them.
+    scratch: A folder for the blocks, which must outlive this object.
+    """
+
+    def __init__(self, batches: Iterator[Arrays], scratch: Path) -> None:
+        self._files: list[Path] = []
+        self._only_block: Batch | None = None
+        targets: list[Arrays] = []
+        for block, is_last in _blocks(batches):
+            targets.append({name: block[name] for name in _TARGETS if name in block})
+            if is_last and not self._files:
+                self._only_block = _tensors(block)
+            else:
+                self._files.append(scratch / f"block-{len(self._files)}.npz")
+                np.savez(self._files[-1], allow_pickle=False, **block)
+        self.targets = _join(targets)
+        """What every example is trained towards, with its `age` and a `user_lot` in [0, 1)."""
+        self._bounds = offsets(np.array([len(block["age"]) for block in targets]))
+
+    def __len__(self) -> int:
+        return int(self._bounds[-1])
+
+    def subset(self, chosen: Flags) -> Batch:
+        """A few of the examples, in memory."""
+        parts = [
+            {name: tf.gather(values, rows).numpy() for name, values in self._block(block).items()}
+            for block in range(len(self._bounds) - 1)
+            if len(rows := self._rows(chosen, block))
+        ]
+        return _tensors(_join(parts))
+
+    def batches(
+        self, chosen: Flags, size: int, random: np.random.Generator
+    ) -> Iterator[tuple[Batch, NDArray[np.int32]]]:
+        """Without end: a block, and its chosen rows shuffled into batches [steps, size]."""
+        while True:
+            for block in random.permutation(len(self._bounds) - 1):
+                if len(rows := random.permutation(self._rows(chosen, block))):
+                    # The last batch is filled from the first, so that all have one shape.
+                    steps = -(-len(rows) // size)
+                    yield self._block(block), np.resize(rows, (steps, size))
+
+    def _rows(self, chosen: Flags, block: int) -> NDArray[np.int32]:
+        return np.flatnonzero(chosen[self._bounds[block] : self._bounds[block + 1]]).astype(
+            np.int32
+        )
+
+    def _block(self, block: int) -> Batch:
+        if self._only_block:
+            return self._only_block
+        with np.load(self._files[block]) as stored:
+            return _tensors(stored)
+
+
+def transformed_batches(files: Sequence[Path], spec: ExampleSpec, layer: Any) -> Iterator[Arrays]:
+    """Parses the records and applies TF-Transform's `layer`, on all cores."""
+    parsing = feature_spec(spec.fields)
+    plain = [f.name for f in spec.targets if f.kind is Kind.NUMBER and f.name in _TARGETS]
+
+    def prepare(records: tf.Tensor) -> Batch:
+        raw = tf.io.parse_example(records, parsing)
+        lots = tf.strings.to_hash_bucket_fast(raw["user"], 1 << 16)
+        return {
+            **network_batch(layer(raw)),
+            **{name: raw[name] for name in plain},
+            "age": raw["example_age"],
+            "user_lot": tf.cast(lots, tf.float32) / (1 << 16),
+        }
+
+    records = tf.data.TFRecordDataset(list(map(str, files)), "GZIP").batch(_RECORDS_AT_ONCE)
+    for batch in records.map(prepare, tf.data.AUTOTUNE).prefetch(2).as_numpy_iterator():
+        # A label outside the vocabulary has no vector to learn.
+        known = batch["label"] > 0 if "label" in batch else slice(None)
+        yield {name: values[known] for name, values in batch.items()}
+
+
+def _blocks(batches: Iterator[Arrays]) -> Iterator[tuple[Arrays, bool]]:
+    """Joined batches, each with whether it is the last."""
+    waiting: list[Arrays] = []
+    for batch in batches:
+        if sum(values.nbytes for part in waiting for values in part.values()) >= BLOCK_BYTES:
+            yield _join(waiting), False
+            waiting = []
+        waiting.append(batch)
+    yield _join(waiting), True
+
+
+def _join(parts: Sequence[Arrays]) -> Arrays:
+    """Bags are padded to the widest."""
+    joined = {}
+    for name, first in parts[0].items():
+        arrays = [part[name] for part in parts]
+        if first.ndim == 2:
+            width = max(1, *(array.shape[1] for array in arrays))
+            arrays = [np.pad(array, [(0, 0), (0, width - array.shape[1])]) for array in arrays]
+        joined[name] = np.concatenate(arrays)
+    return joined
+
+
+def _tensors(arrays: Any) -> Batch:
+    return {name: tf.constant(arrays[name]) for name in arrays}

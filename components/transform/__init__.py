@@ -1,0 +1,1 @@
+"""Vocabularies and quantiles, by TF-Transform."""

@@ -1,0 +1,111 @@
+"""Everything that some users did, in order."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from nextwatch.features.arrays import Ints, contiguous, ints, take_or_null
+from nextwatch.features.ids import IdIndex
+from nextwatch.features.ordering import one_row_per_id, sort_events
+
+EVENT_TABLES = ("watches", "impressions", "searches")
+
+
+@dataclass(frozen=True)
+class Activity:
+    users: pa.Table
+    """One row for each user, with their attributes, sorted by id. The row is the user's number."""
+    events: Mapping[str, pa.Table]
+    """By table, sorted by user and time. `user` holds the user's number."""
+
+    @classmethod
+    def from_logs(cls, tables: Mapping[str, pa.Table]) -> "Activity":
+        """From tables with user ids, in any order and with any duplicates."""
+        mentioned = [contiguous(table["user"]) for table in tables.values()]
+        encoded = pa.concat_arrays(mentioned).dictionary_encode()
+        by_id = ints(pc.sort_indices(encoded.dictionary))
+        numbers = np.argsort(by_id).astype(np.int32)[ints(encoded.indices)]
+        numbers_by_table = np.split(numbers, np.cumsum([len(ids) for ids in mentioned])[:-1])
+
+        ids = encoded.dictionary.take(by_id)
+        users = pa.table({"user": ids})
+        if "users" in tables:
+            known = one_row_per_id(tables["users"], "user")
+            users = _with_users(take_or_null(known, IdIndex(known["user"]).rows(ids)), ids)
+        events = {
+            name: sort_events(_with_users(table, users_of_table))
+            for (name, table), users_of_table in zip(tables.items(), numbers_by_table, strict=True)
+            if name in EVENT_TABLES
+        }
+        return cls(users, events)
+
+    @classmethod
+    def read(cls, folder: Path, tables: list[str], as_of: int) -> "Activity":
+        """Those of `tables` that hold events, up to `as_of`."""
+
+        def read_table(name: str) -> pa.Table:
+            with pq.ParquetFile(folder / f"{name}.parquet") as file:
+                return file.read().combine_chunks()
+
+        events = {name: read_table(name) for name in tables if name in EVENT_TABLES}
+        return cls(read_table("users"), events).until(as_of)
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, table in {"users": self.users, **self.events}.items():
+            pq.write_table(
+                table, folder / f"{name}.parquet", use_dictionary=False, write_statistics=False
+            )
+
+    def until(self, as_of: int) -> "Activity":
+        def earlier(table: pa.Table) -> pa.Table:
+            keep = ints(table["time"]) < as_of
+            return table if keep.all() else table.filter(keep)
+
+        return Activity(self.users, {name: earlier(table) for name, table in self.events.items()})
+
+    @cached_property
+    def index(self) -> IdIndex:
+        return IdIndex(self.users["user"])
+
+    def of_users(self, first: int, stop: int) -> "Activity":
+        """The users with numbers from `first` up to `stop`, numbered from zero."""
+        events = {}
+        for name, table in self.events.items():
+            part = table[self._starts[name][first] : self._starts[name][stop]]
+            events[name] = _with_users(part, (ints(part["user"]) - first).astype(np.int32))
+        return Activity(self.users[first:stop], events)
+
+    def parts(self, events: int) -> Iterator["Activity"]:
+        """Whole users in groups of about that many events, to bound the memory of what follows."""
+        sizes_before = np.sum([*self._starts.values(), np.arange(len(self.users) + 1)], axis=0)
+        _, firsts = np.unique(sizes_before[:-1] // events, return_index=True)
+        for first, stop in zip(firsts, [*firsts[1:], len(self.users)], strict=False):
+            yield self.of_users(int(first), int(stop))
+
+    def to_logs(self) -> dict[str, pa.Table]:
+        """The reverse of `from_logs`."""
+        ids = self.users["user"]
+        events = {name: _with_users(t, ids.take(t["user"])) for name, t in self.events.items()}
+        return {"users": self.users, **events}
+
+    @cached_property
+    def _starts(self) -> dict[str, Ints]:
+        """By table, the row at which each user's events start. [users + 1]"""
+        numbers = np.arange(len(self.users) + 1)
+        return {name: ints(t["user"]).searchsorted(numbers) for name, t in self.events.items()}
+
+
+def shard_folder(logs: Path, shard: int) -> Path:
+    return logs / f"shard-{shard:05d}"
+
+
+def _with_users(table: pa.Table, users: object) -> pa.Table:
+    column = pa.array(users) if isinstance(users, np.ndarray) else users
+    return table.set_column(table.schema.get_field_index("user"), "user", column)

@@ -1,0 +1,67 @@
+"""Hashing and look-up of ids, the same on every machine and in every run."""
+
+import numpy as np
+import pyarrow as pa
+
+from nextwatch.features.arrays import Hashes, Ints, contiguous
+
+_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], dtype=np.uint64)
+
+
+def scramble(values: Hashes | Ints) -> Hashes:
+    """SplitMix64's output function: one to one, and every bit in moves every bit out."""
+    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+def id_hash(ids: pa.Array | pa.ChunkedArray) -> Hashes:
+    """64 bits for each id. Bundles find their users by it, so it may never change.
+
+    Arrow has no hash function. This one takes eight bytes of every id at a time, straight from
+    Arrow's buffer.
+    """
+    ids = contiguous(ids.fill_null("") if ids.null_count else ids)
+    if not len(ids):
+        return np.empty(0, np.uint64)
+    _, offset_buffer, text_buffer = ids.buffers()
+    bounds = np.frombuffer(offset_buffer, np.int32, len(ids) + 1, 4 * ids.offset)
+    starts, lengths = bounds[:-1] - bounds[0], np.diff(bounds).astype(np.int64)
+    text = np.pad(np.frombuffer(text_buffer or b"", np.uint8)[bounds[0] : bounds[-1]], (0, 8))
+    word_at = np.ndarray(len(text) - 7, "<u8", text.data, strides=(1,))
+
+    hashes = scramble(lengths)
+    unfinished = np.arange(len(ids))
+    for done in range(0, lengths.max(), 8):
+        unfinished = unfinished[lengths[unfinished] > done]
+        left = np.minimum(lengths[unfinished] - done, 8)
+        word = word_at[starts[unfinished] + done] & _FIRST_BYTES[left]
+        hashes[unfinished] = scramble(hashes[unfinished] ^ word)
+    return hashes
+
+
+def pair_hash(users: Ints, ids: pa.Array | pa.ChunkedArray) -> Hashes:
+    """One key for each pair of a user and a video, channel or topic."""
+    return scramble(users) ^ id_hash(ids)
+
+
+def shard_of(users: pa.Array | pa.ChunkedArray, shards: int) -> Ints:
+    return (id_hash(users) % np.uint64(shards)).astype(np.int64)
+
+
+class IdIndex:
+    """Finds ids among distinct ones. Arrow's `index_in` would rebuild its table at every call."""
+
+    def __init__(self, ids: pa.Array | pa.ChunkedArray) -> None:
+        hashes = id_hash(ids)
+        self._rows = np.argsort(hashes)
+        self._hashes = hashes[self._rows]
+
+    def rows(self, ids: pa.Array | pa.ChunkedArray) -> Ints:
+        """The row of each id, or -1."""
+        if not len(self._rows):
+            return np.full(len(ids), -1)
+        hashes = id_hash(ids)
+        nearest = np.searchsorted(self._hashes, hashes).clip(max=len(self._rows) - 1)
+        return np.where(self._hashes[nearest] == hashes, self._rows[nearest], -1)

@@ -1,0 +1,66 @@
+"""Which watches become the labels of candidate examples."""
+
+import numpy as np
+
+from nextwatch.features.arrays import Floats, Ints, ints, positions
+from nextwatch.features.example_age import example_age
+from nextwatch.features.ids import id_hash, scramble
+from nextwatch.features.moments import Moments
+from nextwatch.features.past import Past
+
+
+def training_labels(past: Past, ends: Ints) -> Moments:
+    """A moment for each chosen watch before its user's end, with `label` and `weight`."""
+    users, times = ints(past.watches["user"]), ints(past.watches["time"])
+    rows, weights = _choose(past, np.flatnonzero(times < ends[users]))
+    ages = example_age(times[rows], ends[users[rows]])
+    labels = _at_watches(past, rows).with_columns(weight=weights, example_age=ages)
+    if past.config.examples.labels == "held-out":
+        return _surround(labels, rows, ends)
+    return labels
+
+
+def holdout_labels(past: Past, cutoffs: Ints) -> Moments:
+    """A moment for each user's first watch from their cutoff on."""
+    users = ints(past.watches["user"])
+    held_out = np.flatnonzero(ints(past.watches["time"]) >= cutoffs[users])
+    firsts = held_out[positions(users[held_out]) == 0]
+    return _at_watches(past, firsts).with_columns(weight=np.ones(len(firsts)))
+
+
+def _at_watches(past: Past, rows: Ints) -> Moments:
+    watches = past.watches.take(rows)
+    return Moments(past, watches).with_columns(label=watches["video"])
+
+
+def _choose(past: Past, eligible: Ints) -> tuple[Ints, Floats]:
+    """At most `per_user` of each user's watches, weighted so that all users weigh the same."""
+    settings = past.config.examples
+    if settings.per_user == "all":
+        return eligible, np.ones(len(eligible))
+    users = ints(past.watches["user"])[eligible]
+    watch_count = np.bincount(users)[users]
+
+    # A watch's lot depends on the seed, its user and its place in their timeline, and on no more.
+    user_hashes = id_hash(past.activity.users["user"])[users]
+    place = positions(users)
+    lots = scramble(user_hashes ^ scramble(place + (past.config.seed << 32)))
+    by_user_and_lot = np.argsort(
+        (users << 32) | (lots >> np.uint64(32)).astype(np.int64), kind="stable"
+    )
+    draw = np.empty_like(place)
+    draw[by_user_and_lot] = place
+
+    if settings.repeat:
+        copies = settings.per_user // watch_count + (draw < settings.per_user % watch_count)
+        return np.repeat(eligible, copies), np.ones(copies.sum())
+    chosen = draw < settings.per_user
+    return eligible[chosen], np.maximum(settings.per_user / watch_count[chosen], 1)
+
+
+def _surround(labels: Moments, rows: Ints, ends: Ints) -> Moments:
+    """Moves each moment half a history past its label, which is hidden from the history."""
+    past = labels.past
+    last_rows = past.watches_by_user.before(labels.users, ends[labels.users]).stop - 1
+    newest = np.minimum(rows + past.config.examples.history // 2, last_rows)
+    return labels.with_columns(time=ints(past.watches["time"])[newest] + 1, hidden_watch=rows)

@@ -1,0 +1,69 @@
+"""The points at which features are computed: training examples, test cases and requests alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from nextwatch.features.arrays import Ints, contiguous, ints
+from nextwatch.features.past import Past
+from nextwatch.features.timeline import Span
+from nextwatch.features.video_stats import Engagement
+from nextwatch.schemas.time import parse_duration
+
+
+@dataclass(frozen=True)
+class Moments:
+    past: Past
+    rows: pa.Table
+    """For each moment the `user` number and `time`, and whatever else is known at it: `video`,
+    context, `seed_video`, `source`, `score`, and for a training example `example_age`."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Ints) -> "Moments":
+        return replace(self, rows=self.rows.take(rows))
+
+    def batches(self, size: int) -> Iterator["Moments"]:
+        for start in range(0, len(self), size):
+            yield replace(self, rows=self.rows.slice(start, size))
+
+    def with_columns(self, **columns: object) -> "Moments":
+        held = dict(zip(self.rows.column_names, self.rows.columns, strict=True))
+        return replace(self, rows=pa.table(held | columns))
+
+    @cached_property
+    def users(self) -> Ints:
+        return ints(self.rows["user"])
+
+    @cached_property
+    def times(self) -> Ints:
+        return ints(self.rows["time"])
+
+    @cached_property
+    def user_ids(self) -> pa.Array:
+        return contiguous(self.past.activity.users["user"].take(self.users))
+
+    @cached_property
+    def watched(self) -> Span:
+        """Everything that the user had watched."""
+        return self.past.watches_by_user.before(self.users, self.times)
+
+    @cached_property
+    def videos(self) -> pa.Table:
+        """The catalogue's row for each moment's video."""
+        return self.past.catalogue.describe(self.rows["video"])
+
+    @cached_property
+    def engagement(self) -> Engagement:
+        assert self.past.stats
+        within = parse_duration(self.past.config.ranker.recent)
+        return self.past.stats.engagement(self.rows["video"], self.times, within)
+
+    def seen(self) -> tuple[Ints, pa.Array]:
+        """Every watched video, with the moment at which it is one."""
+        moments = np.repeat(np.arange(len(self)), self.watched.count)
+        return moments, contiguous(self.past.watches["video"].take(self.watched.rows))

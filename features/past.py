@@ -1,0 +1,87 @@
+"""The timelines that features are read from, each built when first needed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+
+from nextwatch.features.activity import Activity
+from nextwatch.features.arrays import exploded, ints
+from nextwatch.features.catalogue import Catalogue
+from nextwatch.features.ids import pair_hash
+from nextwatch.features.outcomes import with_outcomes
+from nextwatch.features.search_tokens import search_tokens
+from nextwatch.features.timeline import Timeline
+from nextwatch.features.video_stats import VideoStats
+from nextwatch.features.watches import watches_among
+from nextwatch.schemas.config import Config
+
+
+@dataclass(frozen=True)
+class Past:
+    """Some users' activity, with what is known about the videos."""
+
+    activity: Activity
+    catalogue: Catalogue
+    config: Config
+    stats: VideoStats | None = None
+
+    @property
+    def plays(self) -> pa.Table:
+        return self.activity.events["watches"]
+
+    @cached_property
+    def watches(self) -> pa.Table:
+        return watches_among(self.plays, self.config.watches, self.catalogue)
+
+    @cached_property
+    def impressions(self) -> pa.Table:
+        assert self.config.impressions
+        logged = self.activity.events["impressions"]
+        return with_outcomes(logged, self.plays, self.config.impressions)
+
+    @cached_property
+    def search_tokens(self) -> pa.Array:
+        return search_tokens(self.activity.events["searches"]["query"])
+
+    @cached_property
+    def watches_by_user(self) -> Timeline:
+        return _by_user(self.watches)
+
+    @cached_property
+    def searches_by_user(self) -> Timeline:
+        return _by_user(self.activity.events["searches"])
+
+    @cached_property
+    def impressions_by_video(self) -> Timeline:
+        impressions = self.activity.events["impressions"]
+        return _by_user_and(impressions, impressions["video"])
+
+    @cached_property
+    def watches_by_channel(self) -> Timeline:
+        return _by_user_and(self.watches, self._describe(self.watches, "channel"))
+
+    @cached_property
+    def plays_by_channel(self) -> Timeline:
+        return _by_user_and(self.plays, self._describe(self.plays, "channel"), "watch_time")
+
+    @cached_property
+    def watches_by_topic(self) -> Timeline:
+        return _by_user_and(self.watches, self._describe(self.watches, "topics"))
+
+    def _describe(self, events: pa.Table, column: str) -> pa.ChunkedArray:
+        return self.catalogue.describe(events["video"], column)[column]
+
+
+def _by_user(events: pa.Table) -> Timeline:
+    return Timeline(ints(events["user"]), ints(events["time"]))
+
+
+def _by_user_and(events: pa.Table, keys: pa.ChunkedArray, *amounts: str) -> Timeline:
+    """An event counts under each of its keys, and not at all if it has none."""
+    rows, each_key = exploded(keys)
+    return Timeline(
+        pair_hash(ints(events["user"])[rows], each_key),
+        ints(events["time"])[rows],
+        **{amount: ints(events[amount])[rows] for amount in amounts},
+    )

@@ -1,0 +1,29 @@
+"""Where training ends and the hold-out starts, for each user."""
+
+import numpy as np
+
+from nextwatch.features.arrays import Ints, ints
+from nextwatch.features.past import Past
+from nextwatch.schemas.summary import Window
+
+
+def cutoffs(past: Past, window: Window) -> Ints:
+    """The first moment of each user's hold-out. [users]"""
+    users = np.arange(len(past.activity.users))
+    if window.cutoff is not None:
+        return np.full(len(users), window.cutoff)
+    ends = np.full(len(users), window.as_of)
+    watched = past.watches_by_user.before(users, ends)
+    # Taking the only watch of a user would leave nothing to learn or to predict from.
+    several = watched.count > 1
+    ends[several] = ints(past.watches["time"])[watched.stop[several] - 1]
+    return ends
+
+
+def window_ends(past: Past, window: Window, *, whole: bool) -> Ints:
+    """The exclusive end of each user's training window, with or without the hold-out. [users]"""
+    if not whole:
+        return cutoffs(past, window)
+    if window.cutoff is None:
+        return np.minimum(cutoffs(past, window) + 1, window.as_of)
+    return np.full(len(past.activity.users), window.as_of)

@@ -1,0 +1,38 @@
+"""Which plays count as watches."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nextwatch.features.arrays import Flags, flags, floats, ints
+from nextwatch.features.catalogue import Catalogue
+from nextwatch.schemas.tables import Watches
+from nextwatch.schemas.time import SECOND, parse_duration
+
+
+def watches_among(plays: pa.Table, rule: Watches, catalogue: Catalogue) -> pa.Table:
+    """The plays that are long enough and do not merely resume the watch before."""
+    if rule.min_seconds or rule.min_share:
+        plays = plays.filter(~_too_short(plays, rule, catalogue))
+    resumed = _resumes_previous(plays, parse_duration(rule.resume_within))
+    return plays.filter(~resumed) if resumed.any() else plays
+
+
+def _too_short(plays: pa.Table, rule: Watches, catalogue: Catalogue) -> Flags:
+    """A play of unknown length, or with no known threshold, is not too short."""
+    needed = np.full(len(plays), rule.min_seconds * SECOND if rule.min_seconds else np.nan)
+    if rule.min_share:
+        duration = floats(catalogue.describe(plays["video"], "duration")["duration"])
+        needed = np.fmin(needed, np.where(duration > 0, rule.min_share * duration, np.nan))
+    return floats(plays["watch_time"]) < needed
+
+
+def _resumes_previous(plays: pa.Table, within: int) -> Flags:
+    resumes = np.zeros(len(plays), np.bool_)
+    if len(plays):
+        resumes[1:] = (
+            (np.diff(ints(plays["user"])) == 0)
+            & (np.diff(ints(plays["time"])) <= within)
+            & flags(pc.equal(plays["video"][1:], plays["video"][:-1]))
+        )
+    return resumes

@@ -1,0 +1,8 @@
+"""`python local_runner.py CONFIG` is `nextwatch run CONFIG`."""
+
+import sys
+
+from nextwatch.pipeline.cli import main
+
+if __name__ == "__main__":
+    main(["run", *sys.argv[1:]])

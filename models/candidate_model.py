@@ -1,0 +1,104 @@
+"""Candidate generation as classification: which of all videos is watched next."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from nextwatch.models.candidate_network import CandidateNetwork
+from nextwatch.models.embeddings import Batch, Embeddings
+from nextwatch.models.model import Model
+from nextwatch.models.negative_sampler import NegativeSampler, exclude
+from nextwatch.models.popularity_prior import PopularityPrior
+from nextwatch.models.sampled_softmax import sampled_softmax_loss
+from nextwatch.schemas.config import Config
+from nextwatch.schemas.features import VIDEO_SPACE, Feature, Kind
+from nextwatch.schemas.summary import Sizes
+
+OUTPUT_SPACE = "video_output"
+"""The softmax's video vectors: the same ids as the history's, in a table of their own."""
+
+
+class CandidateModel(Model):
+    """The logit of a video is the dot product of its vector and the user's.
+
+    Args:
+        vocabularies: The number of ids in each space.
+        targets: The `label`, `weight` and `age` of every training example.
+    """
+
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        vocabularies: Mapping[str, int],
+        targets: Mapping[str, NDArray[np.generic]],
+        sizes: Sizes,
+        config: Config,
+    ) -> None:
+        settings, videos = config.candidate, vocabularies[VIDEO_SPACE]
+        labels, ages = (
+            np.asarray(targets["label"], np.int32),
+            np.asarray(targets["age"], np.float32),
+        )
+        self.features = features
+        self._mean_weight = float(np.mean(np.asarray(targets["weight"], np.float64)))
+        self._mask_watched = settings.mask_watched and not config.serving.rewatch
+        self._sampler = NegativeSampler(
+            np.bincount(labels, minlength=videos + 1)[1:],
+            videos if settings.negatives == "all" else settings.negatives,
+        )
+        has_times = any(feature.name == "example_age" for feature in features)
+        self._prior = (
+            PopularityPrior(labels, ages, videos) if settings.popularity and has_times else None
+        )
+
+        width, layers = sizes.widths[VIDEO_SPACE], sizes.layers
+        self._prior_width = self._prior.width if self._prior else 0
+        ends_in_relu = layers and not settings.linear_path and not self._prior
+        self._has_bias = settings.linear_path
+        user_width = layers[-1] if ends_in_relu else width
+        self.network = CandidateNetwork(
+            features, layers, None if ends_in_relu else width + self._prior_width, settings
+        )
+        shapes = {space: (ids, sizes.widths[space]) for space, ids in vocabularies.items()}
+        shapes[OUTPUT_SPACE] = (videos, user_width + self._has_bias)
+        self.embeddings = Embeddings(shapes, config.seed)
+
+    @property
+    def training_features(self) -> Sequence[Feature]:
+        videos = [Feature(name, Kind.ID, OUTPUT_SPACE) for name in ("label", "negatives")]
+        return [*self.features, *videos]
+
+    def with_samples(self, batch: Batch, offset: tf.Tensor) -> Batch:
+        negatives, log_weights = self._sampler.draw(offset)
+        excluded = batch["label"][:, None]
+        if self._mask_watched:
+            # Serving never offers these, so the model need not learn to push them down.
+            excluded = tf.concat([excluded, batch["history"]], axis=1)
+        log_weights = exclude(log_weights, negatives, excluded)
+        return {**batch, "negatives": negatives, "log_weights": log_weights}
+
+    def losses(self, batch: Batch, inputs: Batch, *, training: bool) -> tf.Tensor:
+        users = self._user_vectors(inputs, training=training)
+        labels, negatives = inputs["label"], inputs["negatives"]
+        if self._prior:
+            users, trust = users[:, : -self._prior_width], users[:, -self._prior_width :]
+            users = tf.concat([users, self._prior.at_own_time(trust, batch["age"])], axis=1)
+            labels = tf.concat([labels, self._prior.curves(batch["label"])], axis=1)
+            negatives = tf.concat([negatives, self._prior.curves(batch["negatives"])], axis=1)
+        losses = sampled_softmax_loss(users, labels, negatives, batch["log_weights"])
+        return losses * batch["weight"] / self._mean_weight
+
+    def outputs(self, inputs: Batch) -> dict[str, tf.Tensor]:
+        return {"user_vector": self._user_vectors(inputs, training=False)}
+
+    def video_vectors(self) -> NDArray[np.float32]:
+        """[videos, width], in the order of the vocabulary."""
+        vectors = self.embeddings.tables[OUTPUT_SPACE].numpy()
+        return np.asarray(np.hstack([vectors, self._prior.now]) if self._prior else vectors)[1:]
+
+    def _user_vectors(self, inputs: Batch, *, training: bool) -> tf.Tensor:
+        users = self.network(dict(inputs), training=training)
+        # A constant 1 makes the first column of each video's vector its bias.
+        return tf.pad(users, [[0, 0], [1, 0]], constant_values=1) if self._has_bias else users

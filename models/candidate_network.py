@@ -1,0 +1,38 @@
+"""The candidate network: from a user's past and context to one vector."""
+
+from collections.abc import Mapping, Sequence
+
+import keras
+
+from nextwatch.models.embeddings import known_name
+from nextwatch.models.pooling import PlainPooling, RecencyBags
+from nextwatch.models.tower import Tensor, Tower
+from nextwatch.schemas.config import Candidate
+from nextwatch.schemas.features import Feature, Kind
+
+
+class CandidateNetwork(keras.layers.Layer):
+    """Gives [batch, outputs], or the last ReLU layer where `outputs` is None."""
+
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        layers: Sequence[int],
+        outputs: int | None,
+        settings: Candidate,
+    ) -> None:
+        super().__init__()
+        self.sequences = tuple(feature for feature in features if feature.kind is Kind.SEQUENCE)
+        self.pooling = (
+            RecencyBags() if settings.pooling == "recency" else PlainPooling(settings.pooling)
+        )
+        self.tower = Tower(
+            features, layers, outputs, linear_path=settings.linear_path, dropout=settings.dropout
+        )
+
+    def call(self, inputs: Mapping[str, Tensor], training: bool = False) -> Tensor:
+        pooled = {
+            sequence.name: self.pooling(inputs[sequence.name], inputs[known_name(sequence)])
+            for sequence in self.sequences
+        }
+        return self.tower({**inputs, **pooled}, training=training)

@@ -1,0 +1,41 @@
+"""The ranking network: from an impression's features to the log of its expected watch time."""
+
+from collections.abc import Mapping, Sequence
+
+import keras
+from keras import ops
+
+from nextwatch.models.tower import Tensor, Tower
+from nextwatch.schemas.config import Ranker
+from nextwatch.schemas.features import Feature, Kind
+
+_WITHOUT_POWERS = [0, 3]
+"""Of a number's four columns, x and the one that says it is present."""
+
+
+class RankingNetwork(keras.layers.Layer):
+    """Gives logits, [batch].
+
+    Args:
+        base_logit: The best constant answer, which the network then only has to correct.
+    """
+
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        layers: Sequence[int],
+        base_logit: float,
+        settings: Ranker,
+    ) -> None:
+        super().__init__()
+        self.base_logit = base_logit
+        self.plain_numbers = tuple(
+            f.name for f in features if f.kind is Kind.NUMBER and not settings.powers
+        )
+        self.tower = Tower(
+            features, layers, 1, linear_path=settings.linear_path, dropout=settings.dropout
+        )
+
+    def call(self, inputs: Mapping[str, Tensor], training: bool = False) -> Tensor:
+        plain = {name: ops.take(inputs[name], _WITHOUT_POWERS, 1) for name in self.plain_numbers}
+        return self.tower({**inputs, **plain}, training=training)[:, 0] + self.base_logit

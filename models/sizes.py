@@ -1,0 +1,45 @@
+"""Sizes that follow the data, for the settings that are left at `auto`."""
+
+import math
+from collections.abc import Mapping
+
+from nextwatch.schemas.config import Config, Network
+from nextwatch.schemas.features import SEARCH_SPACE, VIDEO_SPACE
+from nextwatch.schemas.summary import Sizes
+
+_FEW_EXAMPLES = 20_000
+_MANY_EXAMPLES = 2_000_000
+
+
+def embedding_width(vocabulary: int) -> int:
+    """Grows with the logarithm of the vocabulary, to the paper's 32 for a million ids."""
+    return max(2, round(1.6 * math.log2(vocabulary + 1)))
+
+
+def candidate_sizes(config: Config, vocabularies: Mapping[str, int], examples: int) -> Sizes:
+    width, layers = config.candidate.width, config.candidate.layers
+    if width == "auto":
+        width = 32 if examples < _FEW_EXAMPLES else 64
+    widths = {
+        space: width if space == SEARCH_SPACE else embedding_width(ids)
+        for space, ids in vocabularies.items()
+    }
+    return Sizes(
+        widths=widths | {VIDEO_SPACE: width}, layers=[4 * width] if layers == "auto" else layers
+    )
+
+
+def ranker_sizes(config: Config, vocabularies: Mapping[str, int], examples: int) -> Sizes:
+    layers = config.ranker.layers
+    if layers == "auto":
+        layers = [128, 64] if examples < _MANY_EXAMPLES else [256, 128, 64]
+    widths = {space: embedding_width(ids) for space, ids in vocabularies.items()}
+    return Sizes(widths=widths, layers=layers)
+
+
+def batch_size(settings: Network, examples: int) -> int:
+    """A power of two that gives an epoch at least a hundred steps, where that is practical."""
+    if settings.batch_size != "auto":
+        return settings.batch_size
+    largest = 512 if examples < _MANY_EXAMPLES else 1024
+    return min(largest, 1 << int(math.log2(max(examples / 100, 32))))

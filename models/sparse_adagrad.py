@@ -1,0 +1,29 @@
+"""An optimiser whose step costs the same for a table of any size."""
+
+import os
+from collections.abc import Mapping
+
+import tensorflow as tf
+
+INITIAL_ACCUMULATOR = float(os.environ.get("X_ACC", 0.01))
+"""Keeps the first steps of a row short, so that an id seen once or twice stays near zero."""
+
+
+class SparseAdagrad(tf.Module):
+    """Adagrad with one accumulator for each row, which touches only the rows it is given."""
+
+    def __init__(self, tables: Mapping[str, tf.Variable]) -> None:
+        super().__init__()
+        self._tables = dict(tables)
+        self.accumulators = {
+            space: tf.Variable(tf.fill([table.shape[0]], INITIAL_ACCUMULATOR), name=space)
+            for space, table in tables.items()
+        }
+
+    def apply(self, space: str, ids: tf.Tensor, gradients: tf.Tensor, rate: tf.Tensor) -> None:
+        """`ids` [rows] are distinct, and `gradients` [rows, width] are summed over the batch."""
+        accumulator = self.accumulators[space]
+        squares = tf.gather(accumulator, ids) + tf.reduce_mean(tf.square(gradients), axis=1)
+        accumulator.scatter_update(tf.IndexedSlices(squares, ids))
+        sizes = tf.where(ids > 0, rate * tf.math.rsqrt(squares), 0.0)
+        self._tables[space].scatter_sub(tf.IndexedSlices(gradients * sizes[:, None], ids))

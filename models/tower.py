@@ -1,0 +1,65 @@
+"""The stack of ReLU layers that both networks are built on."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from nextwatch.schemas.features import Feature
+
+Tensor = Any
+"""A tensor of any Keras backend."""
+
+BLANK_SHARE = 0.1
+"""The share of training examples that go without each group of optional features."""
+
+
+class Tower(keras.layers.Layer):
+    """Joins features, [batch, any width] each, into [batch, outputs].
+
+    Args:
+        outputs: The width of a last linear layer. With None, the last ReLU layer is the output.
+        linear_path: Whether a linear map of the inputs is added to the output.
+    """
+
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        layers: Sequence[int],
+        outputs: int | None,
+        *,
+        linear_path: bool,
+        dropout: float,
+    ) -> None:
+        super().__init__()
+        self.features = tuple(features)
+        self.seeds = keras.random.SeedGenerator()
+        self.dropout = keras.layers.Dropout(dropout)
+        self.stack = [keras.layers.Dense(width, activation="relu") for width in layers]
+        if outputs:
+            self.stack.append(keras.layers.Dense(outputs))
+        self.linear = (
+            keras.layers.Dense(outputs, use_bias=False) if linear_path and layers else None
+        )
+
+    def call(self, inputs: Mapping[str, Tensor], training: bool = False) -> Tensor:
+        joined = hidden = self.dropout(self._join(inputs, training), training=training)
+        for layer in self.stack:
+            hidden = layer(hidden)
+        return hidden + self.linear(joined) if self.linear else hidden
+
+    def _join(self, inputs: Mapping[str, Tensor], training: bool) -> Tensor:
+        """A request may lack all of a user's attributes, or all context, so training does too."""
+        groups: dict[str | None, list[Tensor]] = {}
+        for feature in self.features:
+            group = feature.name.partition("__")[0] if feature.optional else None
+            groups.setdefault(group, []).append(inputs[feature.name])
+        parts = []
+        for group, members in groups.items():
+            part = ops.concatenate(members, axis=1)
+            if group and training:
+                lots = keras.random.uniform((ops.shape(part)[0], 1), seed=self.seeds)
+                part = part * ops.cast(lots >= BLANK_SHARE, part.dtype)
+            parts.append(part)
+        return ops.concatenate(parts, axis=1)

@@ -1,0 +1,69 @@
+"""One step of training, for either model."""
+
+import os
+from collections.abc import Mapping
+
+import keras
+import tensorflow as tf
+
+from nextwatch.models.embeddings import Batch, embed
+from nextwatch.models.model import Model
+from nextwatch.models.sparse_adagrad import SparseAdagrad
+
+TABLE_RATE_FACTOR = float(os.environ.get("X_TRF", 20.0))
+"""Adagrad's steps shrink as it goes and Adam's do not, so the tables start at a higher rate."""
+
+
+class Stepper:
+    """Trains the network with Adam, and the rows that each batch touches with Adagrad."""
+
+    def __init__(self, model: Model, example: Batch, seed: int) -> None:
+        """`example` is any batch, from which the layers learn their shapes."""
+        self.model = model
+        model.outputs(model.inputs(example))
+        self._weights = model.network.trainable_variables
+        self._dense = keras.optimizers.Adam(beta_2=0.99)
+        self._dense.build(self._weights)
+        self.sparse = SparseAdagrad(model.embeddings.tables)
+        self._random = tf.random.Generator.from_seed(seed)
+        self.train = tf.function(self._train, reduce_retracing=True)
+        self.loss = tf.function(self._loss, reduce_retracing=True)
+
+    @property
+    def variables(self) -> list[tf.Variable]:
+        """Everything that is learned."""
+        return [*self._weights, *self.model.embeddings.tables.values()]
+
+    def _train(self, examples: Batch, batches: tf.Tensor, rates: tf.Tensor) -> tf.Tensor:
+        """A step for each row of `batches` [steps, batch], which index `examples`.
+
+        Returns the mean loss. The loop is in the graph, so Python runs once for all of them.
+        """
+        total = tf.constant(0.0)
+        for step in tf.range(tf.shape(batches)[0]):
+            batch = {name: tf.gather(values, batches[step]) for name, values in examples.items()}
+            total += self._step(batch, rates[step])
+        return total / tf.cast(tf.size(batches), tf.float32)
+
+    def _step(self, batch: Batch, rate: tf.Tensor) -> tf.Tensor:
+        model, features = self.model, self.model.training_features
+        batch = model.with_samples(batch, self._random.uniform([], dtype=tf.float64))
+        rows = model.embeddings.read(features, batch)
+        vectors: Mapping[str, tf.Tensor] = {space: rows[space].vectors for space in rows}
+        with tf.GradientTape() as tape:
+            tape.watch(vectors)
+            loss = tf.reduce_sum(model.losses(batch, embed(features, batch, rows), training=True))
+        dense, sparse = tape.gradient(loss, (self._weights, vectors))
+        self._dense.learning_rate.assign(rate)
+        self._dense.apply(dense, self._weights)
+        for space, gradients in sparse.items():
+            summed = tf.convert_to_tensor(gradients)
+            self.sparse.apply(space, rows[space].ids, summed, rate * TABLE_RATE_FACTOR)
+        return loss
+
+    def _loss(self, batch: Batch, offset: tf.Tensor) -> tf.Tensor:
+        """The summed loss of a batch, which is the same for the same weights and offset."""
+        model, features = self.model, self.model.training_features
+        batch = model.with_samples(batch, offset)
+        inputs = embed(features, batch, model.embeddings.read(features, batch))
+        return tf.reduce_sum(model.losses(batch, inputs, training=False))

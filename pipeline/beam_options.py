@@ -1,0 +1,25 @@
+"""The options that every Beam job gets."""
+
+import os
+
+from nextwatch.schemas.config import Config
+
+_MOST_THREADS = 8
+"""Each holds a shard in memory, and past this they mostly wait for Python's lock."""
+
+
+def beam_options(config: Config) -> list[str]:
+    """Ours, for the options that the config leaves out, and then the config's own."""
+    given = {option.partition("=")[0] for option in config.beam}
+    defaults = {}
+    if "--runner" not in given:
+        # DirectRunner would first download Prism. This is the engine behind it, and in its
+        # default mode the workers are threads that open no port.
+        threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
+        defaults = {"--runner": "FnApiRunner", "--direct_num_workers": str(threads)}
+    if "--requirements_file" not in given and "--sdk_container_image" not in given:
+        # Without an option that names dependencies, TFX packages itself anew for every job.
+        defaults["--requirements_file"] = os.devnull
+    return [
+        f"{name}={value}" for name, value in defaults.items() if name not in given
+    ] + config.beam

@@ -1,0 +1,38 @@
+"""The `nextwatch` command."""
+
+import sys
+import traceback
+
+import typer
+
+from nextwatch.pipeline.commands.demo import demo
+from nextwatch.pipeline.commands.inspect import inspect
+from nextwatch.pipeline.commands.recommend import recommend
+from nextwatch.pipeline.commands.run import run
+from nextwatch.schemas.errors import InputError
+
+app = typer.Typer(
+    help="From watch logs to a two-stage recommender.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (demo, run, inspect, recommend):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits with 0 when done, 1 for a fault of ours, and 2 for bad config or data."""
+    try:
+        app(arguments, prog_name="nextwatch")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except Exception as error:
+        # A failure inside a run has a note that says where its traceback was logged.
+        logged = hasattr(error, "__notes__")
+        lines = (
+            traceback.format_exception_only(error) if logged else traceback.format_exception(error)
+        )
+        print(*lines, sep="", end="", file=sys.stderr)
+        sys.exit(1)

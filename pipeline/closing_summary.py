@@ -1,0 +1,94 @@
+"""What the terminal shows at the end of a run."""
+
+from collections.abc import Iterator
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from nextwatch.schemas.output import Output
+from nextwatch.schemas.summary import RankingQuality, RetrievalQuality, RunSummary, TableSummary
+from nextwatch.schemas.time import format_duration, to_datetime
+
+_SHOWN_METRICS = ("HR@10", "HR@50", "NDCG@10", "MAP@50")
+
+
+def closing_summary(run: RunSummary, output: Output) -> RenderableType:
+    parts: list[RenderableType] = ["", _facts(_inputs(run))]
+    if run.evaluation and run.evaluation.retrieval:
+        parts += ["", _retrieval(run.evaluation.retrieval)]
+    if run.evaluation and run.evaluation.ranking:
+        parts += ["", _ranking(run.evaluation.ranking)]
+    return Group(*parts, "", _facts(_results(run, output)))
+
+
+def _inputs(run: RunSummary) -> Iterator[tuple[str, str]]:
+    for name, table in run.logs.tables.items():
+        yield name.title(), _rows(table)
+    if any(table.rejected for table in run.logs.tables.values()):
+        yield "Rejected rows", str(run.output_of("Ingest") / "rejected")
+    for reason in dict.fromkeys(run.signals_off.values()):
+        names = [name for name, own in run.signals_off.items() if own == reason]
+        yield "Signals off", f"{', '.join(names)} ({reason})"
+    as_of, cutoff = run.window.as_of, run.window.cutoff
+    held = (
+        "each user's last watch"
+        if cutoff is None
+        else f"the last {format_duration(as_of - cutoff)}"
+    )
+    yield "Hold-out", f"{held} before {to_datetime(as_of):%Y-%m-%d %H:%M:%S} UTC"
+    counts = [f"{own.records['train']:,} {name}" for name, own in run.examples.items()]
+    yield "Examples", ", ".join(counts)
+
+
+def _rows(table: TableSummary) -> str:
+    left_out = {"duplicates": table.duplicates, "filtered out": table.filtered}
+    left_out |= {f"rejected ({reason})": count for reason, count in table.reasons.items()}
+    notes = [f"{count:,} {why}" for why, count in left_out.items() if count]
+    return "; ".join([f"{table.rows:,} rows", *notes])
+
+
+def _results(run: RunSummary, output: Output) -> Iterator[tuple[str, str]]:
+    if run.evaluation and not run.evaluation.retrieval:
+        yield "Evaluation", "none: nobody watched anything in the hold-out"
+    if run.bundle and "ranker" not in run.training:
+        yield "Ranker", "none: it needs impressions with watch times"
+    if run.index:
+        recall = f"{run.index.recall:.1%} of the exact top {run.index.depth} found"
+        yield "Index", f"{run.index.videos:,} videos; {recall}"
+    yield "TFRecords", str(output.examples("candidate").parent)
+    yield "Log", str(run.folder)
+    if run.bundle:
+        yield "Published", f"{output.current} in {run.seconds:.0f} s"
+
+
+def _facts(facts: Iterator[tuple[str, str]]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True, min_width=12)
+    table.add_column(overflow="fold")
+    for name, text in facts:
+        table.add_row(name, Text(text))
+    return table
+
+
+def _retrieval(quality: RetrievalQuality) -> Table:
+    table = _comparison(f"Candidates ({quality.users:,} users)", *_SHOWN_METRICS)
+    for name, own in quality.recommenders.items():
+        table.add_row(name, *(f"{own.metrics[metric].value:.3f}" for metric in _SHOWN_METRICS))
+    return table
+
+
+def _ranking(quality: RankingQuality) -> Table:
+    title = f"Ranking ({quality.pairs:,} pairs within a {quality.paired_by})"
+    table = _comparison(title, "weighted loss ↓", "AUC")
+    for name, loss in quality.losses.items():
+        table.add_row(name, f"{loss.value:.3f}", f"{quality.auc[name]:.3f}")
+    return table
+
+
+def _comparison(title: str, *metrics: str) -> Table:
+    table = Table(title, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for metric in metrics:
+        table.add_column(metric, justify="right")
+    return table

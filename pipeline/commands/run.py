@@ -1,0 +1,28 @@
+from typing import Annotated, Literal
+
+import typer
+from rich.console import Console
+
+from nextwatch.pipeline.closing_summary import closing_summary
+from nextwatch.pipeline.commands.options import AsOf, ConfigFile, Json, Overrides
+from nextwatch.pipeline.run import run_pipeline
+from nextwatch.schemas.config_file import load_config
+from nextwatch.schemas.output import Output
+
+
+def run(
+    config_file: ConfigFile,
+    as_of: AsOf = "",
+    until: Annotated[
+        Literal["examples", "publish"], typer.Option(help="The last thing to do.")
+    ] = "publish",
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Train both networks on the logs, evaluate them, and publish a bundle."""
+    config = load_config(config_file, overrides or ())
+    summary = run_pipeline(config, as_of, until)
+    if as_json:
+        print(summary.model_dump_json())
+    else:
+        Console(highlight=False).print(closing_summary(summary, Output(config.output)))

@@ -1,0 +1,190 @@
+"""Every setting of a run."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
+
+from nextwatch.schemas.section import Duration, Section
+from nextwatch.schemas.tables import Impressions, Searches, Table, Users, Videos, Watches
+from nextwatch.schemas.time import parse_duration
+
+TABLES = ("watches", "impressions", "searches", "users", "videos")
+
+PAPER_PRESET: dict[str, dict[str, Any]] = {
+    "examples": {"repeat": True},
+    "candidate": {
+        "width": 256,
+        "layers": [2048, 1024, 512, 256],
+        "linear_path": False,
+        "dropout": 0.0,
+        "pooling": "mean",
+        "scaling": "min-max",
+        "negatives": 2048,
+        "popularity": False,
+        "mask_watched": False,
+    },
+    "ranker": {
+        "layers": [1024, 512, 256],
+        "linear_path": False,
+        "dropout": 0.0,
+        "weighting": "odds",
+    },
+}
+
+
+def _checked_holdout(text: str) -> str:
+    if text not in ("auto", "last-watch"):
+        parse_duration(text)
+    return text
+
+
+class Split(Section):
+    holdout: Annotated[str, AfterValidator(_checked_holdout)] = "auto"
+    """How much of the end is kept for evaluation. `auto` is a day, or more on a sparse log.
+    `last-watch` keeps each user's last watch, to compare with papers."""
+
+
+class Examples(Section):
+    per_user: PositiveInt | Literal["all"] = 50
+    """Candidate examples per user. A user with fewer watches is weighted up to the same total."""
+    repeat: bool = False
+    """Repeats such a user's examples instead, to exactly `per_user` records."""
+    history: PositiveInt = 50
+    """How many of the latest watches the candidate network sees."""
+    searches: PositiveInt = 50
+    """How many of the latest searches it sees."""
+    example_age: bool = True
+    """Whether it sees how long before the end of the training window each label fell."""
+    labels: Literal["future", "held-out"] = "future"
+    """`held-out` shows it the watches on both sides of the label. That leaks: for ablations."""
+
+
+class Network(Section):
+    vocabulary: PositiveInt = 1_000_000
+    """How many ids of each kind get an embedding. The others are the zero vector."""
+    layers: list[PositiveInt] | Literal["auto"] = "auto"
+    """The widths of the ReLU layers."""
+    linear_path: bool = True
+    """Adds a linear path beside the ReLU layers, and normalises what goes into both."""
+    dropout: float = Field(0.2, ge=0, lt=1)
+    """The share of inputs that each training step hides."""
+    epochs: float = Field(30, gt=0)
+    """The most passes over the examples. Early stopping usually ends training sooner."""
+    batch_size: PositiveInt | Literal["auto"] = "auto"
+    """Examples per step."""
+    learning_rate: float = Field(3e-3, gt=0)
+    """The rate at the start. It falls whenever the validation loss stalls."""
+    without: list[str] = []
+    """Features that the network ignores, by their names in the examples."""
+
+
+class Candidate(Network):
+    width: PositiveInt | Literal["auto"] = "auto"
+    """The width of the video and search embeddings."""
+    pooling: Literal["recency", "mean", "sum", "max"] = "recency"
+    """How the watch history becomes a vector. `recency` is several averages, weighted by order."""
+    scaling: Literal["quantiles", "min-max"] = "quantiles"
+    """How numeric attributes are brought to [0, 1]."""
+    negatives: PositiveInt | Literal["all"] = 512
+    """Videos drawn per step to stand for the rest. `all` is the full softmax."""
+    popularity: bool = True
+    """Adds each video's popularity at the example's time to its logit. Needs example age."""
+    mask_watched: bool = True
+    """Keeps a user's history out of their negatives, unless `serving.rewatch` is on."""
+
+
+class Ranker(Network):
+    weighting: Literal["watch-time", "odds", "equal"] = "watch-time"
+    """What exp(logit) estimates: expected watch time, the paper's odds of it, or of a click."""
+    powers: bool = True
+    """Whether a continuous feature also enters as its square and root."""
+    history: PositiveInt = 10
+    """How many of the latest watches are averaged."""
+    recent: Duration = "14d"
+    """How far back "recent" reaches, for a user's topics and a video's engagement."""
+    matches: dict[str, str] = {}
+    """Categorical columns of `users`, each with the column of `videos` that it may match."""
+
+
+class Serving(Section):
+    candidates: PositiveInt = 300
+    """How many videos the candidate network passes to the ranker."""
+    rewatch: bool = False
+    """Whether videos that the user has watched may be recommended."""
+
+
+class Gate(Section):
+    enabled: bool = True
+    """Whether a run may refuse a model for its quality."""
+
+
+class Config(Section):
+    output: Path = Path("out")
+    """The folder for everything that a run writes."""
+    watches: Watches
+    impressions: Impressions | None = None
+    searches: Searches | None = None
+    users: Users | None = None
+    videos: Videos | None = None
+    max_rejected: float = Field(0.02, ge=0, le=1)
+    """The share of a table's rows that may be unusable before the run stops."""
+    preset: Literal["default", "paper"] = "default"
+    """`paper` sets the method as published. Settings that are given still win."""
+    split: Split = Split()
+    examples: Examples = Examples()
+    candidate: Candidate = Candidate()
+    ranker: Ranker = Ranker()
+    serving: Serving = Serving()
+    gate: Gate = Gate()
+    seed: NonNegativeInt = Field(0, lt=2**31)
+    """Decides every random choice."""
+    shards: PositiveInt | Literal["auto"] = "auto"
+    """How many groups the users are split into. It changes no example."""
+    beam: list[str] = []
+    """Options for every Beam job, such as `--runner=FlinkRunner`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("preset") != "paper":
+            return given
+        return given | {
+            section: settings | given.get(section, {})
+            for section, settings in PAPER_PRESET.items()
+            if isinstance(given.get(section, {}), dict)
+        }
+
+    @model_validator(mode="after")
+    def _check_across_sections(self) -> Self:
+        if self.watches.min_share and not (self.videos and self.videos.known_duration_unit):
+            raise ValueError("watches.min_share needs videos.duration and videos.duration_unit")
+        for user_column, video_column in self.ranker.matches.items():
+            if not self.users or user_column not in self.users.categorical:
+                raise ValueError(f"ranker.matches: list {user_column!r} in users.categorical")
+            if not self.videos or video_column not in (
+                self.videos.categorical + self.videos.multi_valued
+            ):
+                raise ValueError(
+                    f"ranker.matches: list {video_column!r} in videos.categorical or multi_valued"
+                )
+        return self
+
+    @property
+    def tables(self) -> dict[str, Table]:
+        return {name: table for name in TABLES if (table := getattr(self, name))}
+
+    @property
+    def has_ranker(self) -> bool:
+        """The ranker learns watch time from impressions, so it needs both."""
+        return bool(self.impressions and (self.impressions.watch_time or self.watches.watch_time))
+
+    def subset(self, *keys: str) -> str:
+        """JSON of the tables and of `keys`, such as "seed" or "ranker.history".
+
+        A stage is given only the settings that it uses, so that no other change reruns it.
+        """
+        include: dict[str, Any] = dict.fromkeys(["output", *TABLES], True)
+        for section, _, key in (key.partition(".") for key in keys):
+            include[section] = {*include.get(section, ()), key} if key else True
+        return self.model_dump_json(include=include)

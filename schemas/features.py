@@ -1,0 +1,150 @@
+"""The features of both networks.
+
+The example schema, the TF-Transform step, the model input and the serving signature all follow
+from these declarations. A new feature is one line here and one function in `features.signals`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal
+
+from nextwatch.schemas.columns import ColumnType, attribute_name
+from nextwatch.schemas.config import Config
+from nextwatch.schemas.tables import AttributeTable
+
+Stage = Literal["candidate", "ranker"]
+
+VIDEO_SPACE = "video"
+SEARCH_SPACE = "search"
+REQUEST_ROW = "request"
+"""The ranker's serving input that says which request each video belongs to."""
+
+
+class Kind(Enum):
+    ID = auto()
+    """One id, embedded. Missing is the empty text."""
+    BAG = auto()
+    """Ids in no order, embedded and averaged."""
+    SEQUENCE = auto()
+    """Ids from oldest to newest, embedded one by one."""
+    NUMBER = auto()
+    """A float, normalised. Missing is NaN."""
+
+    @property
+    def is_list(self) -> bool:
+        return self in (Kind.BAG, Kind.SEQUENCE)
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    kind: Kind
+    space: str | None = None
+    """Features of one id space share a vocabulary and a table. The first is the one counted."""
+    per_video: bool = False
+    """Whether it differs between the videos of one request."""
+    optional: bool = False
+    """Whether a request may leave it out, which training then prepares for."""
+
+
+@dataclass(frozen=True)
+class ExampleSpec:
+    """What one network's examples hold."""
+
+    stage: Stage
+    targets: tuple[Feature, ...]
+    """What only training needs: the label, the weight and whose example it is."""
+    features: tuple[Feature, ...]
+    """What the network may see."""
+
+    @property
+    def fields(self) -> list[Feature]:
+        return list({field.name: field for field in (*self.targets, *self.features)}.values())
+
+    @property
+    def spaces(self) -> dict[str, Feature]:
+        """Each id space, with the field whose values its vocabulary counts."""
+        spaces: dict[str, Feature] = {}
+        for field in self.fields:
+            if field.space:
+                spaces.setdefault(field.space, field)
+        return spaces
+
+
+USER = Feature("user", Kind.ID)
+LABEL = Feature("label", Kind.ID, VIDEO_SPACE)
+EXAMPLE_AGE = Feature("example_age", Kind.NUMBER)
+
+
+def candidate_examples(config: Config) -> ExampleSpec:
+    targets = (USER, LABEL, Feature("weight", Kind.NUMBER), EXAMPLE_AGE)
+    return ExampleSpec("candidate", targets, tuple(_candidate_features(config)))
+
+
+def ranker_examples(config: Config) -> ExampleSpec:
+    outcome = (Feature("clicked", Kind.NUMBER), Feature("watch_time", Kind.NUMBER))
+    targets = (USER, Feature("page", Kind.ID), *outcome, EXAMPLE_AGE)
+    return ExampleSpec("ranker", targets, tuple(_ranker_features(config)))
+
+
+def example_spec(stage: str, config: Config) -> ExampleSpec:
+    return {"candidate": candidate_examples, "ranker": ranker_examples}[stage](config)
+
+
+def match_name(user_column: str) -> str:
+    return attribute_name("match", user_column)
+
+
+def _candidate_features(config: Config) -> Iterator[Feature]:
+    yield Feature("history", Kind.SEQUENCE, VIDEO_SPACE)
+    if config.searches:
+        yield Feature("searches", Kind.BAG, SEARCH_SPACE)
+    if config.examples.example_age:
+        yield EXAMPLE_AGE
+    yield from _attributes(config.users, optional=True)
+    yield from _attributes(config.watches, optional=True)
+
+
+def _ranker_features(config: Config) -> Iterator[Feature]:
+    videos, impressions = config.videos, config.impressions
+    yield Feature("video", Kind.ID, VIDEO_SPACE, per_video=True)
+    yield Feature("last_watched", Kind.ID, VIDEO_SPACE)
+    yield Feature("recently_watched", Kind.BAG, VIDEO_SPACE)
+    yield from _video_numbers("times_shown", "days_since_shown")
+    yield from _video_numbers("video_exposure", "video_click_rate", "video_seconds_per_impression")
+    if videos and videos.channel:
+        yield Feature("channel", Kind.ID, "channel", per_video=True)
+        yield from _video_numbers("channel_watches")
+        if config.watches.watch_time:
+            yield from _video_numbers("channel_seconds")
+    if videos and videos.topics:
+        yield Feature("topics", Kind.BAG, "topic", per_video=True)
+        yield from _video_numbers("topic_watches", "days_since_topic")
+    if videos and videos.uploaded:
+        yield from _video_numbers("video_age")
+    if videos and videos.duration:
+        yield from _video_numbers("video_seconds")
+    if impressions and impressions.seed_video:
+        yield Feature("seed_video", Kind.ID, VIDEO_SPACE, optional=True)
+    if impressions and impressions.source:
+        yield Feature("source", Kind.ID, "source", per_video=True, optional=True)
+    if impressions and impressions.score:
+        yield Feature("score", Kind.NUMBER, per_video=True, optional=True)
+    yield from _video_numbers(*map(match_name, config.ranker.matches))
+    yield from _attributes(videos, per_video=True)
+    yield from _attributes(config.users, optional=True)
+    yield from _attributes(impressions, optional=True)
+
+
+def _video_numbers(*names: str) -> Iterator[Feature]:
+    return (Feature(name, Kind.NUMBER, per_video=True) for name in names)
+
+
+def _attributes(
+    table: AttributeTable | None, *, per_video: bool = False, optional: bool = False
+) -> Iterator[Feature]:
+    kinds = {ColumnType.TEXT: Kind.ID, ColumnType.LIST: Kind.BAG, ColumnType.NUMBER: Kind.NUMBER}
+    for column in table.attributes if table else ():
+        space = None if column.type is ColumnType.NUMBER else column.name
+        yield Feature(column.name, kinds[column.type], space, per_video, optional)

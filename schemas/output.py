@@ -1,0 +1,50 @@
+"""What is where in a config's output folder."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: Path
+
+    @property
+    def current(self) -> Path:
+        """A link to the live bundle."""
+        return self.folder / "current"
+
+    @property
+    def bundles(self) -> Path:
+        return self.folder / "bundles"
+
+    @property
+    def runs(self) -> Path:
+        """A folder for each run, with its log and summary."""
+        return self.folder / "runs"
+
+    @property
+    def artifacts(self) -> Path:
+        """TFX's pipeline root."""
+        return self.folder / "artifacts"
+
+    @property
+    def metadata(self) -> Path:
+        return self.folder / "metadata.sqlite"
+
+    def examples(self, stage: str) -> Path:
+        """A link to the latest examples of a network."""
+        return self.folder / "examples" / stage
+
+    def transform(self, stage: str) -> Path:
+        """A link to the TF-Transform graph of those examples."""
+        return self.folder / "examples" / f"{stage}-transform"
+
+    @staticmethod
+    def point(link: Path, target: Path) -> None:
+        """Moves a link in one step. It is relative, so the output folder can be moved."""
+        link.parent.mkdir(exist_ok=True)
+        new = link.with_name(f".{link.name}.new")
+        new.unlink(missing_ok=True)
+        new.symlink_to(os.path.relpath(target, link.parent))
+        new.replace(link)

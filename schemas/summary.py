@@ -1,0 +1,176 @@
+"""What the stages of a run report, which together is the run's summary.json."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import ClassVar, Self
+
+from pydantic import BaseModel
+
+
+class Report(BaseModel):
+    """Kept as one JSON file in the folder that it describes."""
+
+    file: ClassVar[str]
+
+    def write(self, folder: Path) -> None:
+        (folder / self.file).write_text(self.model_dump_json(indent=2), encoding="utf-8")
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / cls.file).read_bytes())
+
+
+class TableSummary(BaseModel):
+    rows: int
+    """Usable rows, without the duplicates."""
+    duplicates: int
+    filtered: int
+    """Rows that `where` left out."""
+    rejected: int
+    reasons: dict[str, int]
+    """The rejected rows, by column and reason."""
+    first_rejected: str | None
+
+
+class LogsSummary(Report):
+    file = "logs.json"
+    shards: int
+    users: int
+    tables: dict[str, TableSummary]
+    last_event: int
+    """The time of the last event that is not a stray far from the others."""
+
+
+class Window(Report):
+    """The stretch of time that a run uses."""
+
+    file = "window.json"
+    as_of: int
+    """Its exclusive end."""
+    cutoff: int | None
+    """Where the hold-out starts. None where that is each user's last watch."""
+    training_watches: int
+    holdout_users: int
+
+
+class ExamplesSummary(Report):
+    file = "examples.json"
+    records: dict[str, int]
+    """By split."""
+
+
+class Check(BaseModel):
+    step: int
+    training_loss: float
+    validation_loss: float | None
+
+
+class Sizes(BaseModel):
+    widths: dict[str, int]
+    """Of the embeddings, by id space."""
+    layers: list[int]
+
+
+class TrainingSummary(Report):
+    file = "training.json"
+    sizes: Sizes
+    examples: int
+    steps: int
+    examples_per_second: float
+    device: str
+    vocabularies: dict[str, int]
+    checks: list[Check]
+
+
+class Estimate(BaseModel):
+    """A figure with its 95% bootstrap interval over users."""
+
+    value: float
+    low: float
+    high: float
+
+
+class ListQuality(BaseModel):
+    metrics: dict[str, Estimate]
+    coverage: float
+    """The share of the videos watched in training that are in some user's top ten."""
+    overlap: float
+    """The share of a top ten that two users have in common, on average."""
+    slices: dict[str, Estimate]
+    """HR@50 for groups of users."""
+
+
+class RetrievalQuality(BaseModel):
+    users: int
+    videos: int
+    slice_users: dict[str, int]
+    recommenders: dict[str, ListQuality]
+    leads: dict[str, Estimate]
+    """The model's NDCG@50 minus each other recommender's, on the same users."""
+
+
+class Calibration(BaseModel):
+    """Mean seconds per impression, for a tenth of the impressions."""
+
+    predicted: float
+    observed: float
+
+
+class RankingQuality(BaseModel):
+    pairs: int
+    paired_by: str
+    losses: dict[str, Estimate]
+    """Weighted per-user loss, by scorer."""
+    leads: dict[str, Estimate]
+    """Each other scorer's loss minus the ranker's, on the same pairs."""
+    auc: dict[str, float]
+    calibration: list[Calibration]
+
+
+class Evaluation(Report):
+    file = "evaluation.json"
+    retrieval: RetrievalQuality | None
+    """None if nobody watched anything in the hold-out."""
+    ranking: RankingQuality | None = None
+    """None without a ranker, or without a page that has a clicked and an unclicked impression."""
+    end_to_end: dict[str, dict[str, Estimate]] = {}
+    """Top tens in candidate order and as ranked, each by metric."""
+
+
+class IndexSummary(Report):
+    file = "index.json"
+    videos: int
+    recall: float
+    """The share of the exact top `depth` that the index finds, for real user vectors."""
+    depth: int
+    leaves: int | None
+    """How many leaves a search of that depth visits. None for a brute-force index."""
+
+
+class StageRun(BaseModel):
+    name: str
+    seconds: float
+    cached: bool
+    output: Path
+    """The folder of what it made."""
+
+
+class RunSummary(Report):
+    file = "summary.json"
+    folder: Path
+    """Where this file and the log are."""
+    started: datetime
+    seconds: float
+    stages: list[StageRun]
+    signals_off: dict[str, str]
+    """Each signal that the run had to do without, and why."""
+    logs: LogsSummary
+    window: Window
+    examples: dict[str, ExamplesSummary]
+    training: dict[str, TrainingSummary] = {}
+    evaluation: Evaluation | None = None
+    index: IndexSummary | None = None
+    bundle: Path | None = None
+
+    def output_of(self, stage: str) -> Path:
+        return next(run.output for run in self.stages if run.name == stage)

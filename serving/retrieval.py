@@ -1,0 +1,65 @@
+"""The first stage: from all videos to the best few that a user may be shown."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from nextwatch.features.arrays import Ints
+from nextwatch.features.ids import IdIndex
+from nextwatch.features.moments import Moments
+from nextwatch.features.signals import compute
+from nextwatch.models.index import Index, Vectors
+from nextwatch.schemas.features import candidate_examples
+from nextwatch.serving.network import Network
+
+_SPARE = 64
+"""Searched beyond k at first, which is enough for most users' watched videos."""
+
+
+class Retriever:
+    """Args:
+    queries: Gives what to search `index` with at each moment.
+    videos: The id of each row of the index.
+    """
+
+    def __init__(self, queries: Callable[[Moments], NDArray[Any]], index: Index, videos: pa.Array):
+        self.queries = queries
+        self.videos = videos
+        self.rows = IdIndex(videos).rows
+        self._index = index
+
+    @classmethod
+    def of_network(cls, network: Network, index: Index, videos: pa.Array) -> "Retriever":
+        def user_vectors(at: Moments) -> Vectors:
+            return network(compute(candidate_examples(at.past.config).features, at))
+
+        return cls(user_vectors, index, videos)
+
+    def nominate(self, at: Moments, k: int) -> pa.Table:
+        """`moment`, `video` and `candidate_score`: each moment's best k, in order.
+
+        Watched videos are left out, and the search goes deeper until k others are found.
+        """
+        queries, barred, size = self.queries(at), self._barred(at), len(self._index)
+        pending, depth, found = np.arange(len(at)), min(k + _SPARE, size), []
+        while len(pending):
+            rows, scores = self._index.search(queries[pending], depth)  # [pending, depth]
+            eligible = (rows >= 0) & ~np.isin(pending[:, None] * size + rows, barred)
+            done = (eligible.sum(axis=1) >= k) | (depth == size)
+            kept = eligible & (eligible.cumsum(axis=1) <= k) & done[:, None]
+            found.append((pending[kept.nonzero()[0]], rows[kept], scores[kept]))
+            pending, depth = pending[~done], min(4 * depth, size)
+        moments, rows, scores = map(np.concatenate, zip(*found, strict=True))
+        lists = {"moment": moments, "video": self.videos.take(rows), "candidate_score": scores}
+        return pa.table(lists).take(np.argsort(moments, kind="stable"))
+
+    def _barred(self, at: Moments) -> Ints:
+        """Pairs of a moment and a row of the index, each as one number."""
+        if at.past.config.serving.rewatch:
+            return np.empty(0, np.int64)
+        moments, videos = at.seen()
+        rows = self.rows(videos)
+        return (moments * len(self._index) + rows)[rows >= 0]

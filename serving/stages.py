@@ -1,0 +1,42 @@
+"""Both stages together. Requests, exports and evaluation all get their lists here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from nextwatch.features.arrays import flags, ints, positions
+from nextwatch.features.moments import Moments
+from nextwatch.serving.network import Network
+from nextwatch.serving.ranking import rank
+from nextwatch.serving.retrieval import Retriever
+
+SOURCES = pa.array(["nextwatch-popular", "nextwatch-attributes", "nextwatch-history"])
+"""What a list rests on: nothing, the user's attributes alone, or their watches and searches."""
+
+
+@dataclass(frozen=True)
+class Stages:
+    retriever: Retriever
+    ranker: Network | None = None
+
+    def lists(self, at: Moments, k: int, *, ranked: bool = True) -> pa.Table:
+        """`moment`, `rank`, `video`, `score`, `source` and `candidate_score`, in order."""
+        ranker = self.ranker if ranked else None
+        depth = max(k, at.past.config.serving.candidates) if ranker else k
+        lists = self.retriever.nominate(at, depth)
+        lists = lists.append_column("source", _sources(at).take(lists["moment"]))
+        if ranker and len(lists):
+            lists = rank(ranker, at, lists, k)
+        else:
+            lists = lists.append_column("score", lists["candidate_score"])
+        return lists.append_column("rank", pa.array(positions(ints(lists["moment"])) + 1))
+
+
+def _sources(at: Moments) -> pa.Array:
+    users = at.past.activity.users
+    has_history = at.watched.count > 0
+    if "searches" in at.past.activity.events:
+        has_history |= at.past.searches_by_user.before(at.users, at.times).count > 0
+    known = [flags(column.take(at.users).is_valid()) for column in users.drop(["user"]).columns]
+    return SOURCES.take(np.where(has_history, 2, np.any(known, axis=0)))
