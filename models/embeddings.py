@@ -78,6 +78,8 @@ def embed(features: Sequence[Feature], batch: Batch, rows: Mapping[str, Rows]) -
             )
         else:
             inputs[feature.name] = tf.gather(vectors, places)
+        if feature.width:
+            inputs[feature.name] = inputs[feature.name][:, : feature.width]
         if feature.kind is Kind.SEQUENCE:
             inputs[known_name(feature)] = tf.cast(values > 0, tf.float32)
     return inputs

@@ -20,21 +20,19 @@ def candidate_sizes(config: Config, vocabularies: Mapping[str, int], examples: i
     width, layers = config.candidate.width, config.candidate.layers
     if width == "auto":
         width = 32 if examples < _FEW_EXAMPLES else 64
-    widths = {
-        space: width if space == SEARCH_SPACE else embedding_width(ids)
-        for space, ids in vocabularies.items()
-    }
-    return Sizes(
-        widths=widths | {VIDEO_SPACE: width}, layers=[4 * width] if layers == "auto" else layers
-    )
+    widths = _widths(vocabularies) | {VIDEO_SPACE: width, SEARCH_SPACE: width}
+    return Sizes(widths=widths, layers=[4 * width] if layers == "auto" else layers)
 
 
 def ranker_sizes(config: Config, vocabularies: Mapping[str, int], examples: int) -> Sizes:
     layers = config.ranker.layers
     if layers == "auto":
         layers = [128, 64] if examples < _MANY_EXAMPLES else [256, 128, 64]
-    widths = {space: embedding_width(ids) for space, ids in vocabularies.items()}
-    return Sizes(widths=widths, layers=layers)
+    return Sizes(widths=_widths(vocabularies), layers=layers)
+
+
+def _widths(vocabularies: Mapping[str, int]) -> dict[str, int]:
+    return {name: embedding_width(ids) for name, ids in vocabularies.items()}
 
 
 def batch_size(settings: Network, examples: int) -> int:

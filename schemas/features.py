@@ -17,6 +17,9 @@ Stage = Literal["candidate", "ranker"]
 
 VIDEO_SPACE = "video"
 SEARCH_SPACE = "search"
+ATTRIBUTE_SPACE = "attribute"
+"""Holds "feature=value" for all the categories that the config names. TF-Transform takes a second
+for each vocabulary, and each table slows every training step."""
 REQUEST_ROW = "request"
 """The ranker's serving input that says which request each video belongs to."""
 
@@ -41,11 +44,13 @@ class Feature:
     name: str
     kind: Kind
     space: str | None = None
-    """Features of one id space share a vocabulary and a table. The first is the one counted."""
+    """Features of one id space share a vocabulary and a table."""
     per_video: bool = False
     """Whether it differs between the videos of one request."""
     optional: bool = False
     """Whether a request may leave it out, which training then prepares for."""
+    width: int | None = None
+    """How many of its table's columns it uses, if not all. Set once the vocabulary is known."""
 
 
 @dataclass(frozen=True)
@@ -63,13 +68,20 @@ class ExampleSpec:
         return list({field.name: field for field in (*self.targets, *self.features)}.values())
 
     @property
-    def spaces(self) -> dict[str, Feature]:
-        """Each id space, with the field whose values its vocabulary counts."""
-        spaces: dict[str, Feature] = {}
+    def spaces(self) -> dict[str, list[Feature]]:
+        """The fields of each id space."""
+        spaces: dict[str, list[Feature]] = {}
         for field in self.fields:
             if field.space:
-                spaces.setdefault(field.space, field)
+                spaces.setdefault(field.space, []).append(field)
         return spaces
+
+    def counted(self, space: str) -> list[Feature]:
+        """The fields that a space's vocabulary is made from.
+
+        Of the videos that is the label or the impression's: histories repeat each watch many times.
+        """
+        return self.spaces[space][:1] if space == VIDEO_SPACE else self.spaces[space]
 
 
 USER = Feature("user", Kind.ID)
@@ -146,5 +158,5 @@ def _attributes(
 ) -> Iterator[Feature]:
     kinds = {ColumnType.TEXT: Kind.ID, ColumnType.LIST: Kind.BAG, ColumnType.NUMBER: Kind.NUMBER}
     for column in table.attributes if table else ():
-        space = None if column.type is ColumnType.NUMBER else column.name
+        space = None if column.type is ColumnType.NUMBER else ATTRIBUTE_SPACE
         yield Feature(column.name, kinds[column.type], space, per_video, optional)

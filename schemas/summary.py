@@ -67,7 +67,7 @@ class Check(BaseModel):
 
 class Sizes(BaseModel):
     widths: dict[str, int]
-    """Of the embeddings, by id space."""
+    """Of the embeddings, by id space, and by feature for the attributes."""
     layers: list[int]
 
 

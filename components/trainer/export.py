@@ -8,7 +8,7 @@ import tensorflow as tf
 from nextwatch.components.transform.preprocessing import network_batch
 from nextwatch.models.embeddings import Batch
 from nextwatch.models.model import Model
-from nextwatch.schemas.features import REQUEST_ROW, ExampleSpec, Feature, Kind
+from nextwatch.schemas.features import LABEL, REQUEST_ROW, ExampleSpec, Feature, Kind
 
 
 class ServingModule(tf.Module):
@@ -31,6 +31,8 @@ class ServingModule(tf.Module):
 
         def serve(raw: Batch) -> Batch:
             features = {feature.name: _parsed(raw[feature.name]) for feature in spec.features}
+            # The graph looks the label up together with the history.
+            features |= {LABEL.name: tf.constant([""])} if LABEL in spec.targets else {}
             inputs = dict(model.inputs(network_batch(self.transform_layer(features))))
             for feature in model.features if REQUEST_ROW in raw else ():
                 if not feature.per_video:

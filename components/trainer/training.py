@@ -1,6 +1,6 @@
 """Builds and trains one network from its examples and TF-Transform's graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import tensorflow as tf
 import tensorflow_transform as tft
 
@@ -21,7 +22,7 @@ from nextwatch.models.ranking_model import RankingModel
 from nextwatch.models.sizes import candidate_sizes, ranker_sizes
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.errors import InputError
-from nextwatch.schemas.features import VIDEO_SPACE, ExampleSpec
+from nextwatch.schemas.features import ATTRIBUTE_SPACE, VIDEO_SPACE, ExampleSpec
 from nextwatch.schemas.summary import TrainingSummary
 
 _MODELS = {"candidate": (CandidateModel, candidate_sizes), "ranker": (RankingModel, ranker_sizes)}
@@ -62,17 +63,19 @@ class Training:
         if self.spec.stage == "ranker" and not np.any(examples.targets["watch_time"] > 0):
             raise InputError(
                 "impressions: no click before the hold-out has a watch time to train the ranker "
-                "on; check impressions.clicked and watch_time, or take impressions out of the config"
+                "on; check impressions.clicked and watch_time, or leave impressions out"
             )
         features = [f for f in self.spec.features if f.name not in settings.without]
         spaces = {VIDEO_SPACE} | {feature.space for feature in features}
         counts = {space: len(ids) for space, ids in self.vocabularies.items() if space in spaces}
         model_type, choose_sizes = _MODELS[self.spec.stage]
-        sizes = (
-            TrainingSummary.read(base).sizes
-            if base
-            else choose_sizes(config, counts, len(examples))
-        )
+        sizes = choose_sizes(config, counts | self._attribute_counts(), len(examples))
+        if base:
+            sizes = TrainingSummary.read(base).sizes
+        features = [
+            replace(f, width=sizes.widths[f.name]) if f.space == ATTRIBUTE_SPACE else f
+            for f in features
+        ]
 
         keras.utils.set_random_seed(config.seed)
         model = model_type(features, counts, examples.targets, sizes, config)
@@ -95,3 +98,12 @@ class Training:
             checks=fitting.checks,
         )
         return Trained(fitting, ServingModule(model, self.spec, self.transform_layer), summary)
+
+    def _attribute_counts(self) -> dict[str, int]:
+        """How many of the shared vocabulary's values each attribute has."""
+        return {
+            field.name: pc.starts_with(
+                self.vocabularies[ATTRIBUTE_SPACE], f"{field.name}="
+            ).true_count
+            for field in self.spec.spaces.get(ATTRIBUTE_SPACE, ())
+        }

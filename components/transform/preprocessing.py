@@ -8,12 +8,13 @@ import tensorflow as tf
 
 from nextwatch.components.transform.quantiles import (
     quantile_knots,
-    to_unit_interval,
+    quantile_scaled,
+    range_scaled,
     with_powers,
 )
 from nextwatch.components.transform.vocabularies import look_up, vocabulary
 from nextwatch.schemas.config import Config
-from nextwatch.schemas.features import EXAMPLE_AGE, ExampleSpec, Feature, Kind
+from nextwatch.schemas.features import ATTRIBUTE_SPACE, EXAMPLE_AGE, ExampleSpec, Feature, Kind
 
 Tensors = Mapping[str, Any]
 
@@ -28,11 +29,14 @@ class Preprocessing:
     @property
     def analysed(self) -> list[str]:
         """The fields that vocabularies and quantiles are computed from."""
-        fields = [*self.spec.spaces.values(), *self._numbers]
+        fields = [f for space in self.spec.spaces for f in self.spec.counted(space)] + self._numbers
         return [field.name for field in fields] + (["clicked"] if self._is_ranker else [])
 
     def __call__(self, raw: Tensors) -> dict[str, Any]:
-        return self._ids(raw) | self._scaled(raw)
+        transformed = self._scaled(raw)
+        for space in self.spec.spaces:
+            transformed |= self._ids(raw, space)
+        return transformed
 
     @property
     def _is_ranker(self) -> bool:
@@ -42,42 +46,60 @@ class Preprocessing:
     def _numbers(self) -> list[Feature]:
         return [feature for feature in self.spec.features if feature.kind is Kind.NUMBER]
 
-    def _ids(self, raw: Tensors) -> dict[str, Any]:
-        counted = raw["clicked"] > 0 if self._is_ranker else None
+    def _ids(self, raw: Tensors, space: str) -> dict[str, Any]:
+        fields = self.spec.spaces[space]
+        tokens = {field.name: _tokens(field, raw[field.name]) for field in fields}
+        counted = [self._counted(raw, f.name, tokens[f.name]) for f in self.spec.counted(space)]
         top = getattr(self.config, self.spec.stage).vocabulary
+        known = vocabulary(space, tf.concat(counted, 0), top)
+        # In one look-up, since each would hold its own copy of the vocabulary.
+        found = look_up(tf.concat(list(tokens.values()), 0), known)
+        parts = tf.split(found, [tf.size(part) for part in tokens.values()])
+
         transformed = {}
-        for space, first in self.spec.spaces.items():
-            known = vocabulary(space, raw[first.name], counted, top)
-            for field in (field for field in self.spec.fields if field.space == space):
-                values = raw[field.name]
-                if field.kind.is_list:
-                    transformed[field.name] = values.with_values(look_up(values.values, known))
-                else:
-                    transformed[field.name] = look_up(values, known)
-                if field.kind is Kind.SEQUENCE:
-                    length = self.config.examples.history
-                    transformed[field.name] = _newest_first(transformed[field.name], length)
+        for field, ids in zip(fields, parts, strict=True):
+            ids = tf.ensure_shape(ids, [None])
+            ids = raw[field.name].with_values(ids) if field.kind.is_list else ids
+            if field.kind is Kind.SEQUENCE:
+                ids = _newest_first(ids, self.config.examples.history)
+            transformed[field.name] = ids
         return transformed
 
+    def _counted(self, raw: Tensors, name: str, tokens: tf.Tensor) -> tf.Tensor:
+        """The ranker's vocabularies count clicked impressions only."""
+        if not self._is_ranker:
+            return tokens
+        clicked = raw["clicked"] > 0
+        if isinstance(raw[name], tf.SparseTensor):
+            clicked = tf.gather(clicked, raw[name].indices[:, 0])
+        return tf.where(clicked, tokens, "")
+
     def _scaled(self, raw: Tensors) -> dict[str, tf.Tensor]:
-        if not self._numbers:
+        if not (numbers := self._numbers):
             return {}
+        all_knots = quantile_knots(tf.stack([raw[feature.name] for feature in numbers], axis=1))
         by_range = not self._is_ranker and self.config.candidate.scaling == "min-max"
-        # Analysed side by side for speed, but applied apart: at serving, a request's features and
-        # its videos' have different batch sizes.
-        values = tf.stack([raw[feature.name] for feature in self._numbers], axis=1)
-        knots = quantile_knots(values)
+        # At serving, a request's features and its videos' have different batch sizes.
+        groups: dict[tuple[bool, Any], list[int]] = {}
+        for column, feature in enumerate(numbers):
+            scale = range_scaled if by_range and feature != EXAMPLE_AGE else quantile_scaled
+            groups.setdefault((feature.per_video, scale), []).append(column)
         scaled = {}
-        for column, feature in enumerate(self._numbers):
-            value, own = raw[feature.name][:, None], knots[column : column + 1]
-            if by_range and feature != EXAMPLE_AGE:
-                unit = tf.math.divide_no_nan(value - own[0, 0], own[0, -1] - own[0, 0])
-                unit = tf.clip_by_value(unit, 0.0, 1.0)
-            else:
-                unit = to_unit_interval(value, own)
-            powers = with_powers(unit, ~tf.math.is_nan(value))
-            scaled[feature.name] = tf.ensure_shape(powers[:, 0], [None, 4])
+        for (_, scale), columns in groups.items():
+            names = [numbers[column].name for column in columns]
+            values = tf.stack([raw[name] for name in names], axis=1)
+            powers = with_powers(scale(values, tf.gather(all_knots, columns)), values)
+            powers = tf.ensure_shape(powers, [None, len(names), 4])
+            scaled |= dict(zip(names, tf.unstack(powers, axis=1), strict=True))
         return scaled
+
+
+def _tokens(field: Feature, values: Any) -> tf.Tensor:
+    """What the field's values are called in its vocabulary, in one dimension."""
+    values = values.values if field.kind.is_list else values
+    if field.space != ATTRIBUTE_SPACE:
+        return values
+    return tf.where(values == "", "", f"{field.name}=" + values)
 
 
 def network_batch(transformed: Tensors) -> dict[str, tf.Tensor]:

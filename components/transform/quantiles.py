@@ -12,11 +12,11 @@ def quantile_knots(values: tf.Tensor) -> tf.Tensor:
     Gives [n, BUCKETS + 1]. NaN is ignored, and a column with nothing else gives zeros.
     """
     inner = tft.quantiles(values, BUCKETS, epsilon=0.001, reduce_instance_dims=False)
-    least, greatest = value_range(values)
+    least, greatest = _value_range(values)
     return tf.concat([least[:, None], inner, greatest[:, None]], axis=1)
 
 
-def value_range(values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def _value_range(values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The least and greatest value of each column, or zeros where it is always NaN."""
     # One analyzer for both ends, since each costs a fixed part of a second.
     both = tf.concat([-values, values], axis=1)
@@ -25,7 +25,7 @@ def value_range(values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return -least, greatest
 
 
-def to_unit_interval(values: tf.Tensor, knots: tf.Tensor) -> tf.Tensor:
+def quantile_scaled(values: tf.Tensor, knots: tf.Tensor) -> tf.Tensor:
     """Interpolates `values` [batch, n] between their column's `knots` [n, k], into [0, 1).
 
     A value on repeated knots takes the lowest of them, so a count that is mostly zero maps 0 to 0.
@@ -41,7 +41,13 @@ def to_unit_interval(values: tf.Tensor, knots: tf.Tensor) -> tf.Tensor:
     return tf.transpose(steps / tf.cast(count, tf.float32))
 
 
-def with_powers(scaled: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
+def range_scaled(values: tf.Tensor, knots: tf.Tensor) -> tf.Tensor:
+    """Maps each column's least value to 0 and its greatest to 1."""
+    least, greatest = knots[:, 0], knots[:, -1]
+    return tf.clip_by_value(tf.math.divide_no_nan(values - least, greatest - least), 0.0, 1.0)
+
+
+def with_powers(scaled: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
     """x, x², √x and 1, or four zeros for a missing value. [batch, n] gives [batch, n, 4]."""
     powers = tf.stack([scaled, tf.square(scaled), tf.sqrt(scaled), tf.ones_like(scaled)], axis=2)
-    return tf.where(present[:, :, None], powers, 0.0)
+    return tf.where(tf.math.is_nan(values)[:, :, None], 0.0, powers)

@@ -12,13 +12,12 @@ import tensorflow_transform as tft
 _ESCAPES = [("%", "%25"), ("\n", "%0A"), ("\r", "%0D")]
 
 
-def vocabulary(space: str, ids: tf.Tensor, counted: tf.Tensor | None, top: int) -> tf.Tensor:
-    """Analyses `ids`, dense or sparse, of the examples where `counted` [batch] is true."""
-    if isinstance(ids, tf.SparseTensor):
-        counted = None if counted is None else tf.gather(counted, ids.indices[:, 0])
-        ids = ids.values
-    wanted = ids != "" if counted is None else (ids != "") & counted
-    return tft.vocabulary(_escaped(tf.boolean_mask(ids, wanted)), top_k=top, vocab_filename=space)
+def vocabulary(space: str, ids: tf.Tensor, top: int) -> tf.Tensor:
+    """Analyses `ids` of one dimension, but for the empty ones."""
+    # Counted within the batch first, so that only distinct ids are escaped and handed to Beam.
+    distinct, _, counts = tf.unique_with_counts(tf.boolean_mask(ids, ids != ""))
+    weights = tf.cast(counts, tf.float32)
+    return tft.vocabulary(_escaped(distinct), top_k=top, weights=weights, vocab_filename=space)
 
 
 def look_up(ids: tf.Tensor, vocabulary: tf.Tensor) -> tf.Tensor:
