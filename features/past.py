@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 
 from nextwatch.features.activity import Activity
@@ -78,8 +79,11 @@ def _by_user(events: pa.Table) -> Timeline:
 
 
 def _by_user_and(events: pa.Table, keys: pa.ChunkedArray, *amounts: str) -> Timeline:
-    """An event counts under each of its keys, and not at all if it has none."""
+    """An event counts once under each of its keys, and not at all if it has none."""
     rows, each_key = exploded(keys)
+    if pa.types.is_list(keys.type):
+        distinct = np.sort(np.unique(pair_hash(rows, each_key), return_index=True)[1])
+        rows, each_key = rows[distinct], each_key.take(distinct)
     return Timeline(
         pair_hash(ints(events["user"])[rows], each_key),
         ints(events["time"])[rows],

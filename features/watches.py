@@ -2,9 +2,8 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from nextwatch.features.arrays import Flags, flags, floats, ints
+from nextwatch.features.arrays import Flags, contiguous, floats, ints, offsets
 from nextwatch.features.catalogue import Catalogue
 from nextwatch.schemas.tables import Watches
 from nextwatch.schemas.time import SECOND, parse_duration
@@ -28,11 +27,12 @@ def _too_short(plays: pa.Table, rule: Watches, catalogue: Catalogue) -> Flags:
 
 
 def _resumes_previous(plays: pa.Table, within: int) -> Flags:
-    resumes = np.zeros(len(plays), np.bool_)
-    if len(plays):
-        resumes[1:] = (
-            (np.diff(ints(plays["user"])) == 0)
-            & (np.diff(ints(plays["time"])) <= within)
-            & flags(pc.equal(plays["video"][1:], plays["video"][:-1]))
-        )
-    return resumes
+    """Plays at one instant are in no order, so any of them can be the one that is resumed."""
+    if not len(plays):
+        return np.zeros(0, np.bool_)
+    same_user, gaps = np.diff(ints(plays["user"])) == 0, np.diff(ints(plays["time"]))
+    # A user's instants are numbered in turn, with a number left out where nothing can resume.
+    instants = offsets(np.where(same_user & (gaps <= within), gaps > 0, 2))
+    videos = ints(contiguous(plays["video"]).dictionary_encode().indices)
+    keys = instants * len(plays) + videos
+    return np.isin(keys - len(plays), keys) | np.append(False, np.diff(keys) == 0)

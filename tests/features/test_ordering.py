@@ -1,0 +1,47 @@
+import pyarrow as pa
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nextwatch.features.ordering import one_row_per_id, sort_events
+
+SCHEMA = pa.schema(
+    {
+        "user": pa.int32(),
+        "time": pa.int64(),
+        "video": pa.string(),
+        "score": pa.float64(),
+        "tags": pa.list_(pa.string()),
+    }
+)
+rows = st.lists(
+    st.tuples(
+        st.integers(0, 1),
+        st.integers(0, 2),
+        st.sampled_from("ab"),
+        st.sampled_from([None, 0.5]),
+        st.sampled_from([None, ("x",), ("x", "y"), ("xy",)]),
+    ),
+    max_size=30,
+)
+
+
+def table(rows):
+    return pa.Table.from_pylist([dict(zip(SCHEMA.names, row, strict=True)) for row in rows], SCHEMA)
+
+
+def nulls_last(row):
+    return [(value is None, value) for value in row]
+
+
+@given(rows)
+def test_events_come_out_sorted_and_each_once(rows):
+    assert sort_events(table(rows)) == table(sorted(set(rows), key=nulls_last))
+
+
+@given(rows)
+def test_each_id_keeps_the_row_with_its_least_values(rows):
+    kept = [
+        min((row for row in rows if row[2] == video), key=nulls_last)
+        for video in sorted({row[2] for row in rows})
+    ]
+    assert one_row_per_id(table(rows), "video") == table(kept)
