@@ -48,6 +48,8 @@ def check_out_file(file: Path) -> None:
         raise InputError(f"--out {file}: expected a name that ends in .parquet or .csv")
     if not file.parent.is_dir():
         raise InputError(f"--out {file}: there is no folder {file.parent}")
+    if file.is_dir():
+        raise InputError(f"--out {file}: is a folder")
 
 
 def write_lists(tables: Iterator[pa.Table], file: Path) -> None:

@@ -43,7 +43,11 @@ def _override(settings: dict[str, Any], override: str) -> None:
         # A copy, because YAML anchors let two sections be one object.
         settings[section] = dict(held) if isinstance(held := settings.get(section), dict) else {}
         settings = settings[section]
-    settings[key] = yaml.safe_load(value)
+    try:
+        settings[key] = yaml.safe_load(value)
+    except yaml.YAMLError:
+        # Such as "*.parquet" or "%d/%m/%Y", which YAML would want in quotes.
+        settings[key] = value
 
 
 def _explain(error: ValidationError) -> list[str]:

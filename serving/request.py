@@ -29,6 +29,11 @@ class Request:
     context: Mapping[str, Any] = field(default_factory=dict)
     seed_video: Id | None = None
 
+    def __post_init__(self) -> None:
+        for name in ("history", "searches", "impressions"):
+            if isinstance(values := getattr(self, name), str):
+                raise InputError(f"{name}: expected a list, got the text {values!r}")
+
     def moment(self, store: Store, stored: Activity | None) -> Moments:
         """`stored` is the user's own activity in the bundle, if they have any."""
         config = store.config
@@ -55,8 +60,6 @@ class Request:
         for name, table in config.tables.items():
             if name in added:
                 column, values = added[name]
-                if isinstance(values, str):
-                    raise InputError(f"expected a list, got the text {values!r}")
                 times = self.time + np.arange(len(values))
                 new = {"user": [user] * len(values), "time": times, column: list(map(str, values))}
                 parts = [logs.get(name, table.arrow_schema.empty_table()), pa.table(new)]
@@ -82,20 +85,22 @@ def _named(given: Mapping[str, Any], columns: list[Column], argument: str) -> di
         column = by_source[source]
         try:
             named[column.name] = pa.array([_typed(value, column.type)], column.type.arrow)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError, pa.ArrowException):
+            expected = "a number" if column.type is ColumnType.NUMBER else "text"
             raise InputError(
-                f"{argument}: expected a number for {source!r}, got {value!r}"
+                f"{argument}: expected {expected} for {source!r}, got {value!r}"
             ) from None
     return named
 
 
 def _typed(value: Any, type: ColumnType) -> Any:
-    if value is None:
+    """As in the logs, empty text is a missing value."""
+    if value is None or value == "":
         return None
     if type is ColumnType.NUMBER:
         return float(value)
     if type is ColumnType.LIST:
         items = value if isinstance(value, list | tuple) else [value]
-        return [_typed(item, ColumnType.TEXT) for item in items if item is not None]
+        return [_typed(item, ColumnType.TEXT) for item in items if item not in (None, "")]
     # Arrow spells it, as it did for the logs: true, and 7 for 7.0.
     return pa.scalar(value).cast(pa.string()).as_py()

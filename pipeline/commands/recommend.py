@@ -33,7 +33,7 @@ def recommend(
         raise InputError("expected --user or --history (or both), or else --all")
     if out:
         check_out_file(out)
-    opened = Bundle.open(bundle)
+    watched, opened = _ids(history or ""), Bundle.open(bundle)
     with libraries_logging_to(Path(os.devnull)):
         from nextwatch.serving.recommender import ROW_SCHEMA, Recommender
 
@@ -41,7 +41,6 @@ def recommend(
         if everyone:
             tables = recommender.recommend_all(k, rank=rank)
         else:
-            watched = [video for row in csv.reader([history or ""]) for video in row if video]
             rows = recommender.recommend(user, watched, k, rank=rank)
             tables = iter([pa.Table.from_pylist(rows, ROW_SCHEMA)])
     if out:
@@ -53,3 +52,10 @@ def recommend(
                 print(json.dumps(row))
         else:
             Console(highlight=False).print(list_table(table.to_pylist(), with_user=everyone))
+
+
+def _ids(line: str) -> list[str]:
+    try:
+        return [video for row in csv.reader([line]) for video in row if video]
+    except csv.Error:
+        raise InputError(f"--history: expected one line of ids, got {line!r}") from None
