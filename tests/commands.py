@@ -1,0 +1,59 @@
+"""The command line, in a process of its own."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from nextwatch.schemas.config_file import load_config
+from nextwatch.schemas.output import Output
+from nextwatch.schemas.summary import RunSummary
+
+LOCAL_RUNNER = Path(__file__).parents[1] / "local_runner.py"
+NEXTWATCH = Path(sys.executable).with_name("nextwatch")
+
+
+def python(*arguments):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+
+
+def nextwatch(*arguments):
+    return python(NEXTWATCH, *arguments)
+
+
+def json_lines(text):
+    """Strictly: NaN and Infinity are not JSON."""
+
+    def refuse(constant):
+        raise ValueError(constant)
+
+    return [json.loads(line, parse_constant=refuse) for line in text.splitlines()]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run that succeeded."""
+
+    config_file: Path
+    process: subprocess.CompletedProcess
+    summary: RunSummary
+
+    @classmethod
+    def of(cls, config_file, *options, command=(NEXTWATCH, "run")):
+        process = python(*command, config_file, *options)
+        assert process.returncode == 0, process.stderr
+        latest = max(Output(load_config(config_file).output).runs.iterdir())
+        return cls(config_file, process, RunSummary.read(latest))
+
+    @property
+    def config(self):
+        return load_config(self.config_file)
+
+    @property
+    def output(self):
+        return Output(self.config.output)
+
+    def files(self, stage, split="train"):
+        return sorted(self.output.examples(stage).glob(f"Split-{split}/*"))

@@ -1,0 +1,70 @@
+"""The two whole runs that the tests share. Each takes most of a minute, whatever its size."""
+
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import settings
+
+from nextwatch.pipeline.cli import main
+from nextwatch.pipeline.simulator import Service, simulate
+from tests.commands import LOCAL_RUNNER, Run
+from tests.logs import CYCLE, Logs, in_turn
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def service_run(tmp_path_factory):
+    """A small simulated service with every table, by `nextwatch run --json`.
+
+    Its catalogue lacks the first 30 videos and lists the next 30 twice.
+    """
+    service = Service(users=800, videos=300, days=10, watches_per_user=15)
+    config_file = simulate(service, tmp_path_factory.mktemp("service"))
+    catalogue = config_file.parent / "logs" / "videos.parquet"
+    pq.write_table(pq.read_table(catalogue).take([*range(30, 60), *range(30, 300)]), catalogue)
+    return Run.of(config_file, "--json", "--set", "gate.enabled=false")
+
+
+@pytest.fixture(scope="session")
+def cycle_run(tmp_path_factory):
+    """Only watches, by local_runner.py. User n starts at video n and watches five in turn."""
+    users = [*CYCLE, *(f"u{n}" for n in range(len(CYCLE), 300))]
+    watches = [
+        watch
+        for n, user in enumerate(users)
+        for watch in in_turn(user, (CYCLE * 2)[n % len(CYCLE) :][:5], start=n / 30)
+    ]
+    config_file = Logs(watches).write(tmp_path_factory.mktemp("cycle"))
+    return Run.of(config_file, command=[LOCAL_RUNNER])
+
+
+@pytest.fixture(scope="session")
+def service(service_run):
+    return _recommender(service_run)
+
+
+@pytest.fixture(scope="session")
+def cycle(cycle_run):
+    return _recommender(cycle_run)
+
+
+@pytest.fixture
+def command(capfd):
+    """Runs a command in this process, which spares loading TensorFlow again."""
+
+    def run(*arguments, status=0):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main(list(map(str, arguments)))
+        printed = capfd.readouterr()
+        assert stopped.value.code == status, printed.err
+        return printed.err if status else printed.out
+
+    return run
+
+
+def _recommender(run):
+    from nextwatch.serving import Recommender
+
+    return Recommender.load(run.summary.bundle)

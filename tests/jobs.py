@@ -1,0 +1,91 @@
+"""The pipeline's jobs without TFX around them, each run on real Beam when first needed."""
+
+from functools import cached_property
+
+import apache_beam as beam
+import pyarrow as pa
+import tensorflow as tf
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from nextwatch.components.examples.job import ExampleJob
+from nextwatch.components.examples.records import encode, feature_spec, split_files
+from nextwatch.components.ingest.job import ingest_logs
+from nextwatch.components.ingest.preflight import preflight
+from nextwatch.components.split import choose_window
+from nextwatch.components.trainer.training import Training
+from nextwatch.components.transform.component import analyse
+from nextwatch.components.transform.preprocessing import Preprocessing, network_batch
+from nextwatch.components.video_stats import write_video_stats
+from nextwatch.features.store import Store
+from nextwatch.pipeline.inspection import read_records
+from nextwatch.schemas.config_file import load_config
+from nextwatch.schemas.features import Kind, example_spec
+
+
+class Jobs:
+    def __init__(self, config_file, as_of=None, workers=1):
+        self.config = preflight(load_config(config_file)).config
+        self._as_of, self._workers = as_of, workers
+
+    @cached_property
+    def summary(self):
+        return ingest_logs(self._pipeline(), self.config, self.folder("logs"))
+
+    @cached_property
+    def window(self):
+        return choose_window(self._pipeline(), self._store(), self.folder("window"))
+
+    @cached_property
+    def store(self):
+        if not self.config.has_ranker:
+            return self._store()
+        write_video_stats(self._pipeline(), self._store(), self.folder("stats"))
+        return self._store(self.folder("stats"))
+
+    def folder(self, name):
+        (self.config.output / name).mkdir(parents=True, exist_ok=True)
+        return self.config.output / name
+
+    def files(self, stage, split="train", whole_window=False):
+        folder = self.folder(f"{stage}-whole" if whole_window else stage)
+        if not any(folder.iterdir()):
+            spec = example_spec(stage, self.config)
+            ExampleJob(spec, self.store, self.window, folder, whole_window).run(self._pipeline())
+        return split_files(folder, split)
+
+    def records(self, stage, split="train", whole_window=False):
+        return records_in(self.files(stage, split, whole_window))
+
+    def training(self, stage):
+        """Runs TF-Transform, which takes seconds: share the result."""
+        spec, graph = example_spec(stage, self.config), self.folder(f"{stage}-graph")
+        analyse(self._pipeline(), Preprocessing(spec, self.config), self.files(stage), graph)
+        return Training(spec, self.files(stage), graph, self.folder(f"{stage}-scratch"))
+
+    def _store(self, stats=None):
+        after_last_event = self.summary.last_event + 1
+        return Store(self.folder("logs"), self.config, self._as_of or after_last_event, stats)
+
+    def _pipeline(self):
+        options = ["--runner=FnApiRunner", f"--direct_num_workers={self._workers}"]
+        return beam.Pipeline(options=PipelineOptions(options))
+
+
+def records_in(files, graph=None):
+    """By user, and in each user's order of time."""
+    return sorted(read_records(files, None, graph), key=lambda record: record["user"])
+
+
+def transformed(training, name, values):
+    """What TF-Transform's graph makes of some values of one field, with the others missing."""
+    types = {Kind.ID: pa.string(), Kind.NUMBER: pa.float32()}
+    missing = {Kind.ID: "", Kind.NUMBER: float("nan")}
+    columns = {
+        field.name: pa.array(
+            values if field.name == name else [missing.get(field.kind, [])] * len(values),
+            types.get(field.kind, pa.large_list(pa.string())),
+        )
+        for field in training.spec.fields
+    }
+    raw = tf.io.parse_example(encode(columns), feature_spec(training.spec.fields))
+    return network_batch(training.transform_layer(raw))[name].numpy()
