@@ -124,7 +124,7 @@ def test_the_papers_ranker_is_the_best_of_its_table():
     assert dense_layers(ranking_model(PAPER)) == [*hidden, (1, "linear")]
 
 
-def test_a_step_changes_only_the_batchs_rows_and_never_the_zero_vector():
+def test_a_step_changes_only_the_batchs_rows():
     model = candidate_model({"candidate.negatives": 4, "candidate.dropout": 0})
     examples = batch(history=[[3, 0], [4, 3]], label=[7, 8], weight=[1.0, 1.0], age=[0.0, 0.0])
     stepper, tables = Stepper(model, examples, seed=0), model.embeddings.tables
@@ -141,7 +141,16 @@ def test_a_step_changes_only_the_batchs_rows_and_never_the_zero_vector():
     assert moved["video"] == {3}
     assert 7 in moved[OUTPUT_SPACE]
     assert len(moved[OUTPUT_SPACE]) <= 1 + 4
-    assert not any(table[0].numpy().any() for table in tables.values())
+
+
+def test_the_vector_of_unknown_ids_stays_zero_in_training():
+    model = ranking_model({"ranker.dropout": 0})
+    examples = impression(video=0, last_watched=2) | batch(clicked=[1.0], watch_time=[60.0])
+    table = model.embeddings.tables["video"]
+    known = table[2].numpy()
+    Stepper(model, examples, seed=0).train(examples, tf.constant([[0]]), tf.constant([0.01]))
+    assert (table[2].numpy() != known).any()
+    assert not table[0].numpy().any()
 
 
 def test_a_batch_in_which_a_bag_is_always_empty_gets_no_gradient_from_it():
