@@ -35,4 +35,5 @@ def _resumes_previous(plays: pa.Table, within: int) -> Flags:
     instants = offsets(np.where(same_user & (gaps <= within), gaps > 0, 2))
     videos = ints(contiguous(plays["video"]).dictionary_encode().indices)
     keys = instants * len(plays) + videos
-    return np.isin(keys - len(plays), keys) | np.append(False, np.diff(keys) == 0)
+    at_same_instant = np.append(False, np.diff(keys) == 0)
+    return np.asarray(at_same_instant | np.isin(keys - len(plays), keys))
