@@ -3,15 +3,15 @@
 TFX's Pusher is not atomic, and drops nested SavedModels.
 """
 
+import hashlib
 import math
 import os
 import shutil
-from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tfx.types.standard_artifacts import Model, ModelEvaluation, PushedModel
+from tfx.types.standard_artifacts import Model, ModelBlessing, ModelEvaluation, PushedModel
 
 from nextwatch.components.annotations import (
     InputArtifact,
@@ -30,11 +30,12 @@ from nextwatch.components.ingest.job import REJECTED_FOLDER
 from nextwatch.components.trainer.run import SAVED_MODEL_FOLDER
 from nextwatch.features.store import Store
 from nextwatch.schemas import manifest as layout
+from nextwatch.schemas.errors import InputError, RefusedError
 from nextwatch.schemas.manifest import Manifest, Probe
 from nextwatch.schemas.output import Output
-from nextwatch.schemas.summary import Evaluation
+from nextwatch.schemas.summary import Evaluation, Publication, Verdict
 from nextwatch.schemas.time import to_datetime
-from nextwatch.serving.bundle import checksum
+from nextwatch.serving.bundle import Bundle, checksum
 from nextwatch.serving.recommender import Recommender
 
 _PROBE_USERS = 4
@@ -47,11 +48,15 @@ def publish(
     candidate: InputArtifact[Model],
     index: InputArtifact[NearestNeighbours],
     evaluation: InputArtifact[ModelEvaluation],
+    verdict: InputArtifact[ModelBlessing],
     pushed: OutputArtifact[PushedModel],
     settings: Parameter[str],
     ranker: InputArtifact[Model] = None,
     totals: InputArtifact[DailyTotals] = None,
 ) -> None:
+    decided = Verdict.read(Path(verdict.uri))
+    if decided.refusals:
+        raise RefusedError("; ".join(decided.refusals))
     store, _ = open_store(settings, logs, window)
     parts = [
         (layout.CANDIDATE_FOLDER, Path(candidate.uri, SAVED_MODEL_FOLDER)),
@@ -60,30 +65,55 @@ def publish(
         (layout.LOGS_FOLDER, Path(logs.uri)),
         (Evaluation.file, Path(evaluation.uri, Evaluation.file)),
     ]
-    if ranker:
+    if ranker and not decided.ranker_dropped:
         parts.append((layout.RANKER_FOLDER, Path(ranker.uri, SAVED_MODEL_FOLDER)))
         parts.append((layout.LOGS_FOLDER, Path(totals.uri)))
-    bundle = push(parts, store)
-    pushed.set_int_custom_property("pushed", 1)
-    pushed.set_string_custom_property("pushed_destination", str(bundle))
+    publication = push(parts, store)
+    publication.write(Path(pushed.uri))
+    pushed.set_int_custom_property("pushed", int(publication.live))
+    pushed.set_string_custom_property("pushed_destination", str(publication.bundle))
 
 
-def push(parts: list[tuple[str, Path]], store: Store) -> Path:
-    """Whatever fails or is killed on the way, the live bundle stays whole."""
-    output = Output(store.config.output)
-    output.bundles.mkdir(exist_ok=True)
-    with TemporaryDirectory(dir=output.bundles, prefix=".unfinished-") as scratch:
-        draft = Path(scratch, "bundle")
+def push(parts: list[tuple[str, Path]], store: Store) -> Publication:
+    """Whatever fails or is killed on the way, the live bundle stays whole.
+
+    `parts` are each a name in the bundle, and the file or folder to copy there.
+    """
+    output, as_of = Output(store.config.output), to_datetime(store.as_of)
+    # The same parts give the same version, so a rerun finds its bundle made.
+    origin = [(name, str(source), source.stat().st_mtime_ns) for name, source in parts]
+    digest = hashlib.sha256(f"{origin} {store.config.model_dump_json()}".encode()).hexdigest()
+    bundle = output.bundles / f"{as_of:%Y%m%dT%H%M%SZ}-{digest[:10]}"
+    if not _manifest_if_whole(bundle):
+        _write(parts, store, bundle)
+    live = _manifest_if_whole(output.current)
+    if live and live.as_of > as_of:
+        return Publication(bundle=bundle, live=False)
+    output.point(output.current, bundle)
+    _flush(output.folder)
+    return Publication(bundle=bundle, live=True)
+
+
+def _manifest_if_whole(bundle: Path) -> Manifest | None:
+    try:
+        return Bundle.open(bundle).manifest
+    except InputError:
+        return None
+
+
+def _write(parts: list[tuple[str, Path]], store: Store, bundle: Path) -> None:
+    bundle.parent.mkdir(exist_ok=True)
+    with TemporaryDirectory(dir=bundle.parent, prefix=".unfinished-") as scratch:
+        draft = Path(scratch, bundle.name)
         manifest = _assemble(parts, store, draft)
         manifest.write(draft)
         manifest.probes = _probe(draft, store)
         manifest.write(draft)
         _flush(*draft.rglob("*"), draft)
-        bundle = draft.rename(output.bundles / manifest.version)
-    _flush(output.bundles)
-    output.point(output.current, bundle)
-    _flush(output.folder)
-    return bundle
+        if bundle.exists():
+            bundle.rename(Path(scratch, "damaged"))
+        draft.rename(bundle)
+    _flush(bundle.parent)
 
 
 def _assemble(parts: list[tuple[str, Path]], store: Store, draft: Path) -> Manifest:
@@ -95,7 +125,7 @@ def _assemble(parts: list[tuple[str, Path]], store: Store, draft: Path) -> Manif
             shutil.copyfile(source, draft / name)
     files = sorted(file for file in draft.rglob("*") if file.is_file())
     return Manifest(
-        version=datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ"),
+        version=draft.name,
         as_of=to_datetime(store.as_of),
         has_ranker=(draft / layout.RANKER_FOLDER).exists(),
         config=store.config,
@@ -114,7 +144,7 @@ def _probe(draft: Path, store: Store) -> list[Probe]:
         videos, scores = [row["video"] for row in rows], [row["score"] for row in rows]
         probes.append(Probe(user=user, videos=videos, scores=scores))
     if not probes[0].videos or not all(math.isfinite(s) for p in probes for s in p.scores):
-        raise RuntimeError(f"the new bundle gives no list, or scores that are not finite: {probes}")
+        raise RefusedError(f"the new bundle gives no list, or scores that are not finite: {probes}")
     return probes
 
 

@@ -26,6 +26,7 @@ class CandidateModel(Model):
     Args:
         vocabularies: The number of ids in each space.
         targets: The `label`, `weight` and `age` of every training example.
+        descriptors: [videos + 1, n], what each video shares with others.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class CandidateModel(Model):
         targets: Mapping[str, NDArray[np.generic]],
         sizes: Sizes,
         config: Config,
+        descriptors: NDArray[np.int32] | None = None,
     ) -> None:
         settings, videos = config.candidate, vocabularies[VIDEO_SPACE]
         labels, ages = (
@@ -56,6 +58,8 @@ class CandidateModel(Model):
         width, layers = sizes.widths[VIDEO_SPACE], sizes.layers
         self._prior_width = self._prior.width if self._prior else 0
         ends_in_relu = layers and not settings.linear_path and not self._prior
+        self._output_scale = np.array([1] * width + [0.1] * self._prior_width, np.float32)
+        self._output_start = np.array([0] * width + [0.4] * self._prior_width, np.float32)
         self._has_bias = settings.linear_path
         user_width = layers[-1] if ends_in_relu else width
         self.network = CandidateNetwork(
@@ -64,6 +68,9 @@ class CandidateModel(Model):
         shapes = {space: (ids, sizes.widths[space]) for space, ids in vocabularies.items()}
         shapes[OUTPUT_SPACE] = (videos, user_width + self._has_bias)
         self.embeddings = Embeddings(shapes, config.seed)
+        if descriptors is not None:
+            self.embeddings.describe(VIDEO_SPACE, descriptors)
+            self.embeddings.describe(OUTPUT_SPACE, descriptors)
 
     @property
     def training_features(self) -> Sequence[Feature]:
@@ -75,7 +82,7 @@ class CandidateModel(Model):
         excluded = batch["label"][:, None]
         if self._mask_watched:
             # Serving never offers these, so the model need not learn to push them down.
-            excluded = tf.concat([excluded, batch["history"]], axis=1)
+            excluded = tf.concat([excluded, batch.get("seen", batch["history"])], axis=1)
         log_weights = exclude(log_weights, negatives, excluded)
         return {**batch, "negatives": negatives, "log_weights": log_weights}
 
@@ -95,10 +102,13 @@ class CandidateModel(Model):
 
     def video_vectors(self) -> NDArray[np.float32]:
         """[videos, width], in the order of the vocabulary."""
-        vectors = self.embeddings.tables[OUTPUT_SPACE].numpy()
+        vectors = self.embeddings.all_vectors(OUTPUT_SPACE)
         return np.asarray(np.hstack([vectors, self._prior.now]) if self._prior else vectors)[1:]
 
     def _user_vectors(self, inputs: Batch, *, training: bool) -> tf.Tensor:
         users = self.network(dict(inputs), training=training)
+        users *= float(__import__("os").environ.get("X_OS", 0.3))
+        if self._prior:
+            users = users * self._output_scale + self._output_start
         # A constant 1 makes the first column of each video's vector its bias.
         return tf.pad(users, [[0, 0], [1, 0]], constant_values=1) if self._has_bias else users

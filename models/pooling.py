@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from nextwatch.models.tower import Tensor
+from nextwatch.models.tower import Tensor, levelled
 
 RECENCY_SCALES = (0.5, 3.0, 12.0, 1000.0)
 """How many watches back each bag reaches before training: from the last one to all of them."""
@@ -42,10 +42,5 @@ class RecencyBags(keras.layers.Layer):
     def call(self, vectors: Tensor, known: Tensor) -> Tensor:
         weights = ops.exp(self.log_weights) * known[:, None, :]  # [batch, bags, length]
         weights = weights / (ops.sum(weights, axis=2, keepdims=True) + 1e-9)
-        bags = unit_scale(ops.matmul(weights, vectors))
+        bags = levelled(ops.matmul(weights, vectors))
         return ops.reshape(bags, (-1, len(RECENCY_SCALES) * vectors.shape[2]))
-
-
-def unit_scale(vectors: Tensor) -> Tensor:
-    """Scales to a root mean square of 1, so that an average of many is as loud as one of few."""
-    return vectors * ops.rsqrt(ops.mean(ops.square(vectors), axis=-1, keepdims=True) + 1e-6)

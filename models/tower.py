@@ -6,11 +6,13 @@ from typing import Any
 import keras
 from keras import ops
 
-from nextwatch.schemas.features import Feature
+from nextwatch.schemas.features import Feature, Kind
 
 Tensor = Any
 """A tensor of any Keras backend."""
 
+_ALIVE = keras.initializers.Constant(0.01)
+"""With a bias of zero, a ReLU would never learn from a user about whom nothing is known."""
 BLANK_SHARE = 0.1
 """The share of training examples that go without each group of optional features."""
 
@@ -34,9 +36,13 @@ class Tower(keras.layers.Layer):
     ) -> None:
         super().__init__()
         self.features = tuple(features)
+        self.levels = linear_path and not __import__("os").environ.get("X_NOLEVEL")
         self.seeds = keras.random.SeedGenerator()
         self.dropout = keras.layers.Dropout(dropout)
-        self.stack = [keras.layers.Dense(width, activation="relu") for width in layers]
+        self.stack = [
+            keras.layers.Dense(width, activation="relu", bias_initializer=_ALIVE)
+            for width in layers
+        ]
         if outputs:
             self.stack.append(keras.layers.Dense(outputs))
         self.linear = (
@@ -54,7 +60,10 @@ class Tower(keras.layers.Layer):
         groups: dict[str | None, list[Tensor]] = {}
         for feature in self.features:
             group = feature.name.partition("__")[0] if feature.optional else None
-            groups.setdefault(group, []).append(inputs[feature.name])
+            values = inputs[feature.name]
+            if self.levels and feature.kind in (Kind.ID, Kind.BAG):
+                values = levelled(values)
+            groups.setdefault(group, []).append(values)
         parts = []
         for group, members in groups.items():
             part = ops.concatenate(members, axis=1)
@@ -63,3 +72,14 @@ class Tower(keras.layers.Layer):
                 part = part * ops.cast(lots >= BLANK_SHARE, part.dtype)
             parts.append(part)
         return ops.concatenate(parts, axis=1)
+
+
+def levelled(vectors: Tensor) -> Tensor:
+    """Brings large vectors to a root mean square near 1, so that no input drowns the others.
+
+    Small ones are only amplified a little: they belong to ids of which little is known.
+    """
+    return vectors * ops.rsqrt(
+        ops.mean(ops.square(vectors), axis=-1, keepdims=True)
+        + float(__import__("os").environ.get("X_EPS", 0.1))
+    )

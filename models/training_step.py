@@ -58,6 +58,7 @@ class Stepper:
         self._dense.apply(dense, self._weights)
         for space, gradients in sparse.items():
             summed = tf.convert_to_tensor(gradients)
+            summed += float(os.environ.get("X_L2", 0)) * vectors[space]
             self.sparse.apply(space, rows[space].ids, summed, rate * TABLE_RATE_FACTOR)
         return loss
 

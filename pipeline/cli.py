@@ -9,7 +9,7 @@ from nextwatch.pipeline.commands.demo import demo
 from nextwatch.pipeline.commands.inspect import inspect
 from nextwatch.pipeline.commands.recommend import recommend
 from nextwatch.pipeline.commands.run import run
-from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.errors import InputError, RefusedError
 
 app = typer.Typer(
     help="From watch logs to a two-stage recommender.",
@@ -22,12 +22,15 @@ for command in (demo, run, inspect, recommend):
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exits with 0 when done, 1 for a fault of ours, and 2 for bad config or data."""
+    """Exits with 0 when done, 1 for a fault of ours, 2 for bad input, and 3 for a refusal."""
     try:
         app(arguments, prog_name="nextwatch")
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except RefusedError as error:
+        print(f"Not published: {error}", file=sys.stderr)
+        sys.exit(3)
     except Exception as error:
         # A failure inside a run has a note that says where its traceback was logged.
         logged = hasattr(error, "__notes__")

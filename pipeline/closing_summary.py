@@ -54,13 +54,17 @@ def _results(run: RunSummary, output: Output) -> Iterator[tuple[str, str]]:
         yield "Evaluation", "none: nobody watched anything in the hold-out"
     if run.bundle and "ranker" not in run.training:
         yield "Ranker", "none: it needs impressions with watch times"
+    if run.verdict and run.verdict.ranker_dropped:
+        yield "Ranker", f"not used: {run.verdict.ranker_dropped}"
     if run.index:
         recall = f"{run.index.recall:.1%} of the exact top {run.index.depth} found"
         yield "Index", f"{run.index.videos:,} videos; {recall}"
     yield "TFRecords", str(output.examples("candidate").parent)
     yield "Log", str(run.folder)
-    if run.bundle:
+    if run.live:
         yield "Published", f"{output.current} in {run.seconds:.0f} s"
+    elif run.bundle:
+        yield "Bundle", f"{run.bundle}; not made live, since {output.current} has newer data"
 
 
 def _facts(facts: Iterator[tuple[str, str]]) -> Table:

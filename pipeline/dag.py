@@ -13,6 +13,7 @@ from tfx.proto.trainer_pb2 import EvalArgs
 
 from nextwatch.components.evaluate.component import evaluate
 from nextwatch.components.examples.component import make_examples
+from nextwatch.components.gate.component import gate
 from nextwatch.components.index import build_index
 from nextwatch.components.ingest.component import ingest
 from nextwatch.components.ingest.preflight import Inputs
@@ -35,8 +36,9 @@ _TRAINER_SETTINGS = {"candidate": ("candidate", "serving.rewatch"), "ranker": ("
 _SERVING_SETTINGS = (*_FEATURE_SETTINGS["candidate"], *_FEATURE_SETTINGS["ranker"], "serving")
 
 
-def build_pipeline(inputs: Inputs, as_of: str = "", until: str = "publish") -> Pipeline:
-
+def build_pipeline(
+    inputs: Inputs, run_id: str, as_of: str = "", until: str = "publish"
+) -> Pipeline:
     config, dag = inputs.config, _Dag(inputs)
     fingerprint = inputs.fingerprint + _code_fingerprint()
     logs = dag.add("Ingest", ingest(settings=config.subset("shards"), fingerprint=fingerprint))
@@ -55,11 +57,15 @@ def build_pipeline(inputs: Inputs, as_of: str = "", until: str = "publish") -> P
     models = {stage: dag.train(stage.title(), stage, own) for stage, own in examples.items()}
     serving = {**data, **totals, **models, "settings": config.subset(*_SERVING_SETTINGS)}
     evaluation = dag.add("Evaluate", evaluate(**serving))
+    judged = {**data, **evaluation, "settings": config.subset(*_SERVING_SETTINGS, "gate")}
+    verdict = dag.add("Gate", gate(**judged, candidate=models["candidate"], run_id=run_id))
 
     everything = dag.examples("Refresh", "candidate", data, whole_window=True)
     refreshed = dag.train("Refresh", "candidate", everything, base_model=models["candidate"])
     index = dag.add("Index", build_index(model=refreshed))
-    dag.add("Publish", publish(**serving | {"candidate": refreshed}, **index, **evaluation))
+    dag.add(
+        "Publish", publish(**serving | {"candidate": refreshed}, **index, **evaluation, **verdict)
+    )
     return dag.pipeline()
 
 

@@ -16,6 +16,7 @@ from tfx.orchestration.metadata import Metadata
 from tfx.orchestration.pipeline import Pipeline
 from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtime_parameter
 
+from nextwatch.pipeline.peak_memory import PeakMemory
 from nextwatch.schemas.summary import StageRun
 
 
@@ -36,7 +37,7 @@ class LocalRun:
         alone.CopyFrom(self._compiled)
         del alone.nodes[:]
         alone.nodes.append(self._nodes[stage])
-        with _without_arguments():
+        with _without_arguments(), PeakMemory() as memory:
             LocalDagRunner().run_with_ir(alone)
         with Metadata(self.pipeline.metadata_connection_config) as metadata:
             execution = self._latest_execution(metadata.store, stage)
@@ -44,7 +45,8 @@ class LocalRun:
                 name=stage,
                 seconds=time.perf_counter() - started,
                 cached=execution.last_known_state == Execution.CACHED,
-                output=_output(metadata.store, execution),
+                peak_bytes=memory.bytes,
+                outputs=_outputs(metadata.store, execution),
             )
 
     def _latest_execution(self, store: Any, stage: str) -> Execution:
@@ -53,12 +55,12 @@ class LocalRun:
         return max(store.get_executions_by_context(context.id), key=lambda execution: execution.id)
 
 
-def _output(store: Any, execution: Execution) -> Path:
-    """The stage's first output by name, which for a Trainer is its model."""
-    events = store.get_events_by_execution_ids([execution.id])
-    outputs = {e.path.steps[0].key: e.artifact_id for e in events if e.type == Event.OUTPUT}
-    (artifact,) = store.get_artifacts_by_id([outputs[min(outputs)]])
-    return Path(artifact.uri)
+def _outputs(store: Any, execution: Execution) -> dict[str, Path]:
+    return {
+        event.path.steps[0].key: Path(store.get_artifacts_by_id([event.artifact_id])[0].uri)
+        for event in store.get_events_by_execution_ids([execution.id])
+        if event.type == Event.OUTPUT
+    }
 
 
 @contextmanager

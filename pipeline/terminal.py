@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -12,14 +12,13 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from nextwatch.components.progress import LOGGER
-from nextwatch.schemas.summary import StageRun
 
 _STANDARD_STREAMS = (1, 2)
 
 
 @contextmanager
-def libraries_logging_to(file: Path) -> Iterator[Console]:
-    """Gives a console on the real standard error.
+def libraries_logging_to(file: Path | None) -> Iterator[Console]:
+    """Gives a console on the real standard error. Without a file, the log is dropped.
 
     TensorFlow and ScaNN log from C++, so the file descriptors themselves are redirected.
     """
@@ -27,14 +26,15 @@ def libraries_logging_to(file: Path) -> Iterator[Console]:
         format="%(asctime)s %(levelname)s %(name)s: %(message)s", level=logging.INFO
     )
     originals = [os.dup(stream) for stream in _STANDARD_STREAMS]
-    with file.open("ab") as log:
+    with (file or Path(os.devnull)).open("ab") as log:
         _redirect([log.fileno()] * len(originals))
     try:
         with open(originals[-1], "w", errors="replace", closefd=False) as terminal:
             yield Console(file=terminal, highlight=False)
     except Exception as error:
-        logging.exception("Stopped")
-        error.add_note(f"The full log is in {file}")
+        if file:
+            logging.exception("Stopped")
+            error.add_note(f"The full log is in {file}")
         raise
     finally:
         _redirect(originals)
@@ -79,13 +79,12 @@ class ProgressBars(logging.Handler):
         LOGGER.removeHandler(self)
         self._progress.stop()
 
-    def show(self, name: str, run: Callable[[str], StageRun]) -> StageRun:
+    def start(self, name: str) -> None:
         self._progress.remove_task(self._task)
         self._task = self._progress.add_task(name, total=None, note="")
-        stage = run(name)
-        took = "cached" if stage.cached else f"{stage.seconds:.1f} s"
-        self._progress.console.print(f"[green]✓[/] {name:<20} [dim]{took:>8}[/]")
-        return stage
+
+    def finish(self, name: str, note: str) -> None:
+        self._progress.console.print(f"[green]✓[/] {name:<20} [dim]{note:>8}[/]")
 
     def emit(self, record: logging.LogRecord) -> None:
         match record.args:

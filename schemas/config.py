@@ -18,16 +18,19 @@ PAPER_PRESET: dict[str, dict[str, Any]] = {
         "layers": [2048, 1024, 512, 256],
         "linear_path": False,
         "dropout": 0.0,
+        "catch_up": False,
         "pooling": "mean",
         "scaling": "min-max",
         "negatives": 2048,
         "popularity": False,
+        "descriptors": False,
         "mask_watched": False,
     },
     "ranker": {
         "layers": [1024, 512, 256],
         "linear_path": False,
         "dropout": 0.0,
+        "catch_up": False,
         "weighting": "odds",
     },
 }
@@ -67,7 +70,7 @@ class Network(Section):
     """The widths of the ReLU layers."""
     linear_path: bool = True
     """Adds a linear path beside the ReLU layers, and normalises what goes into both."""
-    dropout: float = Field(0.2, ge=0, lt=1)
+    dropout: float = Field(0.3, ge=0, lt=1)
     """The share of inputs that each training step hides."""
     epochs: float = Field(30, gt=0)
     """The most passes over the examples. Early stopping usually ends training sooner."""
@@ -75,6 +78,8 @@ class Network(Section):
     """Examples per step."""
     learning_rate: float = Field(3e-3, gt=0)
     """The rate at the start. It falls whenever the validation loss stalls."""
+    catch_up: bool = True
+    """Ends training with a short pass over the newest examples, which validation had kept back."""
     without: list[str] = []
     """Features that the network ignores, by their names in the examples."""
 
@@ -90,6 +95,9 @@ class Candidate(Network):
     """Videos drawn per step to stand for the rest. `all` is the full softmax."""
     popularity: bool = True
     """Adds each video's popularity at the example's time to its logit. Needs example age."""
+    descriptors: bool = True
+    """Builds a video's vectors from its channel, topics and categories too, and offers new
+    uploads before their first watch."""
     mask_watched: bool = True
     """Keeps a user's history out of their negatives, unless `serving.rewatch` is on."""
 

@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """Bad config, data or bundle. The message names the file, column or key; commands exit 2."""
+
+
+class RefusedError(RuntimeError):
+    """A model that must not be published. The message says why; commands exit 3."""

@@ -57,6 +57,8 @@ class ExamplesSummary(Report):
     file = "examples.json"
     records: dict[str, int]
     """By split."""
+    end: int
+    """The exclusive end of the training window."""
 
 
 class Check(BaseModel):
@@ -127,6 +129,19 @@ class RankingQuality(BaseModel):
     calibration: list[Calibration]
 
 
+class Video(BaseModel):
+    id: str
+    title: str | None
+
+
+class SampleUser(BaseModel):
+    user: str
+    watched: list[Video]
+    """The last few before the hold-out, oldest first."""
+    recommended: list[Video]
+    watched_next: Video
+
+
 class Evaluation(Report):
     file = "evaluation.json"
     retrieval: RetrievalQuality | None
@@ -135,6 +150,23 @@ class Evaluation(Report):
     """None without a ranker, or without a page that has a clicked and an unclicked impression."""
     end_to_end: dict[str, dict[str, Estimate]] = {}
     """Top tens in candidate order and as ranked, each by metric."""
+    samples: list[SampleUser] = []
+
+
+class Verdict(Report):
+    file = "verdict.json"
+    refusals: list[str] = []
+    """Why the model is not published. Empty if it is."""
+    ranker_dropped: str | None = None
+    """Why the bundle goes without the ranker that was trained."""
+    live: RetrievalQuality | str
+    """The model beside the live one, or why they were not compared."""
+
+
+class Publication(Report):
+    file = "publication.json"
+    bundle: Path
+    live: bool
 
 
 class IndexSummary(Report):
@@ -151,8 +183,15 @@ class StageRun(BaseModel):
     name: str
     seconds: float
     cached: bool
-    output: Path
-    """The folder of what it made."""
+    peak_bytes: int
+    """Of this process's memory. Workers on other machines are not counted."""
+    outputs: dict[str, Path]
+    """The folders of what it made."""
+
+    @property
+    def output(self) -> Path:
+        """The first by name, which for a Trainer is its model."""
+        return self.outputs[min(self.outputs)]
 
 
 class RunSummary(Report):
@@ -169,8 +208,11 @@ class RunSummary(Report):
     examples: dict[str, ExamplesSummary]
     training: dict[str, TrainingSummary] = {}
     evaluation: Evaluation | None = None
+    verdict: Verdict | None = None
     index: IndexSummary | None = None
     bundle: Path | None = None
+    live: bool = False
+    """Whether `bundle` became the live one. It does not if that has newer data."""
 
     def output_of(self, stage: str) -> Path:
         return next(run.output for run in self.stages if run.name == stage)

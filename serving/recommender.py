@@ -62,7 +62,9 @@ class Recommender:
         self._shard = lru_cache(_SHARDS_KEPT)(self._store.activity)
         candidate, index = folder / CANDIDATE_FOLDER, ScannIndex.load(folder / INDEX_FOLDER)
         self.stages = Stages(
-            Retriever.of_network(Network.load(candidate), index, read_videos(folder)),
+            Retriever.of_network(
+                Network.load(candidate), index, read_videos(folder), self.manifest.config
+            ),
             Network.load(folder / RANKER_FOLDER) if has_ranker else None,
         )
 

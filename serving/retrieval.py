@@ -12,6 +12,7 @@ from nextwatch.features.ids import IdIndex
 from nextwatch.features.moments import Moments
 from nextwatch.features.signals import compute
 from nextwatch.models.index import Index, Vectors
+from nextwatch.schemas.config import Config
 from nextwatch.schemas.features import candidate_examples
 from nextwatch.serving.network import Network
 
@@ -32,9 +33,14 @@ class Retriever:
         self._index = index
 
     @classmethod
-    def of_network(cls, network: Network, index: Index, videos: pa.Array) -> "Retriever":
+    def of_network(
+        cls, network: Network, index: Index, videos: pa.Array, config: Config
+    ) -> "Retriever":
+        """`config` is the one that the network was trained with."""
+        features = candidate_examples(config).features
+
         def user_vectors(at: Moments) -> Vectors:
-            return network(compute(candidate_examples(at.past.config).features, at))
+            return network(compute(features, at))
 
         return cls(user_vectors, index, videos)
 

@@ -16,15 +16,13 @@ from nextwatch.components.artifacts import DailyTotals, Logs, TimeWindow, open_s
 from nextwatch.components.evaluate import ranking
 from nextwatch.components.evaluate.baselines import baselines
 from nextwatch.components.evaluate.holdout import Holdout
+from nextwatch.components.evaluate.models import exact_retriever, load_network
 from nextwatch.components.evaluate.retrieval import MODEL, judge_end_to_end, judge_retrieval
-from nextwatch.components.trainer.run import SAVED_MODEL_FOLDER
-from nextwatch.models.index import ExactIndex
+from nextwatch.components.evaluate.samples import sample_users
 from nextwatch.schemas.summary import Evaluation
-from nextwatch.serving.network import Network
 from nextwatch.serving.ranking import expected_watch_time
-from nextwatch.serving.retrieval import Retriever
 from nextwatch.serving.stages import Stages
-from nextwatch.serving.video_vectors import read_vectors, read_videos
+from nextwatch.serving.video_vectors import read_vectors
 
 END_TO_END_USERS = 1_000
 """Fewer than for the rest, since each has hundreds of candidates to rank."""
@@ -41,15 +39,16 @@ def evaluate(
     totals: InputArtifact[DailyTotals] = None,
 ) -> None:
     holdout, model = Holdout(*open_store(settings, logs, window, totals)), Path(candidate.uri)
-    vectors, network = read_vectors(model), Network.load(model / SAVED_MODEL_FOLDER)
-    retriever = Retriever.of_network(network, ExactIndex(vectors), read_videos(model))
+    retriever = exact_retriever(model, holdout.store.config)
+    stages = Stages(retriever, load_network(Path(ranker.uri)) if ranker else None)
     retrievers = {MODEL: retriever, **baselines(holdout.store, holdout.window)}
-    result = Evaluation(retrieval=judge_retrieval(holdout, retrievers))
-    if ranker:
-        stages = Stages(retriever, Network.load(Path(ranker.uri, SAVED_MODEL_FOLDER)))
+    result = Evaluation(
+        retrieval=judge_retrieval(holdout, retrievers), samples=sample_users(holdout, stages)
+    )
+    if stages.ranker:
         scorers = {
             ranking.RANKER: partial(expected_watch_time, stages.ranker),
-            ranking.CANDIDATE_SCORE: ranking.candidate_scorer(retriever, vectors),
+            ranking.CANDIDATE_SCORE: ranking.candidate_scorer(retriever, read_vectors(model)),
             ranking.MEAN_WATCH_TIME: ranking.mean_watch_time,
         }
         result.ranking = ranking.judge_ranking(holdout, scorers)

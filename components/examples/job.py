@@ -1,6 +1,7 @@
 """The Beam job that writes one network's examples, shard by shard."""
 
 import math
+import shutil
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from nextwatch.components.examples.records import (
     split_folder,
 )
 from nextwatch.components.jobs import for_each_shard
+from nextwatch.features.catalogue import CATALOGUE_FILE
 from nextwatch.features.labels import holdout_labels, training_labels
 from nextwatch.features.moments import Moments
 from nextwatch.features.pages import holdout_impressions, training_impressions
@@ -54,7 +56,13 @@ class ExampleJob:
                 "shorten split.holdout, or take impressions out of the config"
             )
         (self.folder / SCHEMA_FILE).write_text(str(example_schema(self.spec.fields)))
-        summary = ExamplesSummary(records={split: totals[split] for split in self.splits})
+        # The stock Trainer is given only the examples, so the catalogue goes with them.
+        shutil.copyfile(self.store.folder / CATALOGUE_FILE, self.folder / CATALOGUE_FILE)
+        cutoff = None if self.whole_window else self.window.cutoff
+        summary = ExamplesSummary(
+            records={split: totals[split] for split in self.splits},
+            end=self.window.as_of if cutoff is None else cutoff,
+        )
         summary.write(self.folder)
         return summary
 

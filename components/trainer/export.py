@@ -21,10 +21,6 @@ class ServingModule(tf.Module):
     def __init__(self, model: Model, spec: ExampleSpec, transform_layer: Any) -> None:
         super().__init__()
         self.transform_layer = transform_layer
-        # Only what serving reads is saved: not the optimiser, the sampler or the output table.
-        spaces = {feature.space for feature in model.features}
-        self.tables = [table for space, table in model.embeddings.tables.items() if space in spaces]
-        self.weights = [variable.value for variable in model.network.variables]
         signature = {feature.name: _tensor_spec(feature) for feature in spec.features}
         if spec.stage == "ranker":
             signature[REQUEST_ROW] = tf.TensorSpec([None], tf.int64, REQUEST_ROW)
@@ -40,6 +36,8 @@ class ServingModule(tf.Module):
             return model.outputs(inputs)
 
         self.serve = tf.function(serve, input_signature=[signature], autograph=False)
+        # Only what serving reads is saved: not the optimiser, the sampler or the output table.
+        self.weights = list(self.serve.get_concrete_function().variables)
 
     def save(self, folder: Path) -> None:
         tf.saved_model.save(self, str(folder), signatures=self.serve)

@@ -76,10 +76,8 @@ class Fitting:
                 best_step, cuts = self.steps, cuts + 1
         self._restore(best)
         del best
-        if os.environ.get("X_CATCH", "held") == "held":
+        if self._settings.catch_up:
             self.catch_up(held)
-        elif os.environ["X_CATCH"] == "new":
-            self.catch_up(self.newest(NEWEST_SHARE))
 
     def newest(self, share: float) -> Flags:
         ages = self._examples.targets["age"]

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from tfx.components.trainer.fn_args_utils import FnArgs
 
+from nextwatch.components.trainer.tensorboard import write_curves
 from nextwatch.components.trainer.training import Trained, Training
 from nextwatch.components.trainer.warm_start import save_state
 from nextwatch.models.candidate_model import CandidateModel
@@ -29,6 +30,7 @@ def run_fn(args: FnArgs) -> None:
         trained = training.train(config, Path(args.base_model).parent if args.base_model else None)
         trained.module.save(folder / SAVED_MODEL_FOLDER)
         trained.summary.write(folder)
+        write_curves(args.model_run_dir, trained.summary.checks)
         _save_vectors(folder, training, trained)
 
 
@@ -36,8 +38,8 @@ def _save_vectors(folder: Path, training: Training, trained: Trained) -> None:
     stepper = trained.fitting.stepper
     if not isinstance(model := stepper.model, CandidateModel):
         return
-    write_video_vectors(folder, training.vocabularies[VIDEO_SPACE], model.video_vectors())
-    save_state(folder, stepper, training.vocabularies)
+    write_video_vectors(folder, trained.ids[VIDEO_SPACE], model.video_vectors())
+    save_state(folder, stepper, trained.ids)
     # The newest examples, since their age is nearest to a request's.
     newest = trained.fitting.newest(min(1, _USER_VECTORS / len(training.examples)))
     sample = training.examples.subset(newest & (newest.cumsum() <= _USER_VECTORS))

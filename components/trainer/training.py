@@ -1,5 +1,6 @@
 """Builds and trains one network from its examples and TF-Transform's graph."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,21 +12,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
 import tensorflow_transform as tft
+from numpy.typing import NDArray
 
 from nextwatch.components.trainer.export import ServingModule
 from nextwatch.components.trainer.fitting import NEWEST_SHARE, Fitting
 from nextwatch.components.trainer.training_set import TrainingSet, transformed_batches
 from nextwatch.components.trainer.warm_start import restore_state
 from nextwatch.components.transform.vocabularies import read_vocabulary
-from nextwatch.models.candidate_model import CandidateModel
+from nextwatch.features.catalogue import Catalogue
+from nextwatch.features.descriptors import descriptors, new_videos
+from nextwatch.features.ids import IdIndex
+from nextwatch.models.candidate_model import OUTPUT_SPACE, CandidateModel
+from nextwatch.models.embeddings import descriptor_space
+from nextwatch.models.model import Model
 from nextwatch.models.ranking_model import RankingModel
 from nextwatch.models.sizes import candidate_sizes, ranker_sizes
-from nextwatch.schemas.config import Config
-from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.config import Candidate, Config
+from nextwatch.schemas.errors import InputError, RefusedError
 from nextwatch.schemas.features import ATTRIBUTE_SPACE, VIDEO_SPACE, ExampleSpec
-from nextwatch.schemas.summary import TrainingSummary
-
-_MODELS = {"candidate": (CandidateModel, candidate_sizes), "ranker": (RankingModel, ranker_sizes)}
+from nextwatch.schemas.summary import ExamplesSummary, Sizes, TrainingSummary
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Trained:
     fitting: Fitting
     module: ServingModule
     summary: TrainingSummary
+    ids: dict[str, pa.Array]
+    """Of each table's rows, from row 1."""
 
 
 @dataclass(frozen=True)
@@ -65,28 +72,17 @@ class Training:
                 "impressions: no click before the hold-out has a watch time to train the ranker "
                 "on; check impressions.clicked and watch_time, or leave impressions out"
             )
-        features = [f for f in self.spec.features if f.name not in settings.without]
-        spaces = {VIDEO_SPACE} | {feature.space for feature in features}
-        counts = {space: len(ids) for space, ids in self.vocabularies.items() if space in spaces}
-        model_type, choose_sizes = _MODELS[self.spec.stage]
-        sizes = choose_sizes(config, counts | self._attribute_counts(), len(examples))
-        if base:
-            sizes = TrainingSummary.read(base).sizes
-        features = [
-            replace(f, width=sizes.widths[f.name]) if f.space == ATTRIBUTE_SPACE else f
-            for f in features
-        ]
-
         keras.utils.set_random_seed(config.seed)
-        model = model_type(features, counts, examples.targets, sizes, config)
+        sizes = TrainingSummary.read(base).sizes if base else self._sizes(config)
+        model, ids = self._build(config, sizes)
         fitting = Fitting(model, examples, settings, config.seed)
         if base:
-            is_new = restore_state(base, fitting.stepper, self.vocabularies)
+            is_new = restore_state(base, fitting.stepper, ids)
             fitting.catch_up(fitting.newest(NEWEST_SHARE) | is_new[examples.targets["label"]])
         else:
             fitting.train()
         if not all(np.isfinite(variable.numpy()).all() for variable in fitting.stepper.variables):
-            raise InputError(f"training diverged; lower {self.spec.stage}.learning_rate")
+            raise RefusedError(f"training diverged; lower {self.spec.stage}.learning_rate")
 
         summary = TrainingSummary(
             sizes=sizes,
@@ -94,16 +90,51 @@ class Training:
             steps=fitting.steps,
             examples_per_second=fitting.examples_per_second,
             device="GPU" if tf.config.list_logical_devices("GPU") else "CPU",
-            vocabularies=counts,
+            vocabularies=_counts(self.vocabularies),
             checks=fitting.checks,
         )
-        return Trained(fitting, ServingModule(model, self.spec, self.transform_layer), summary)
+        return Trained(fitting, ServingModule(model, self.spec, self.transform_layer), summary, ids)
 
-    def _attribute_counts(self) -> dict[str, int]:
-        """How many of the shared vocabulary's values each attribute has."""
-        return {
-            field.name: pc.starts_with(
-                self.vocabularies[ATTRIBUTE_SPACE], f"{field.name}="
-            ).true_count
-            for field in self.spec.spaces.get(ATTRIBUTE_SPACE, ())
-        }
+    def _sizes(self, config: Config) -> Sizes:
+        counts = {space: len(ids) for space, ids in self.vocabularies.items()}
+        for field in self.spec.spaces.get(ATTRIBUTE_SPACE, ()):
+            own = pc.starts_with(self.vocabularies[ATTRIBUTE_SPACE], f"{field.name}=")
+            counts[field.name] = own.true_count
+        choose = ranker_sizes if self.spec.stage == "ranker" else candidate_sizes
+        return choose(config, counts, len(self.examples))
+
+    def _build(self, config: Config, sizes: Sizes) -> tuple[Model, dict[str, pa.Array]]:
+        """An untrained model, and the ids of each of its tables."""
+        features = [
+            replace(f, width=sizes.widths[f.name]) if f.space == ATTRIBUTE_SPACE else f
+            for f in self.spec.features
+            if f.name not in getattr(config, self.spec.stage).without
+        ]
+        if not features:
+            raise InputError(f"{self.spec.stage}.without leaves no feature")
+        spaces = {VIDEO_SPACE} | {feature.space for feature in features}
+        ids = {space: known for space, known in self.vocabularies.items() if space in spaces}
+        targets = self.examples.targets
+        if self.spec.stage == "ranker":
+            return RankingModel(features, _counts(ids), targets, sizes, config), ids
+
+        videos, shared, described = self._videos(config.candidate)
+        ids[VIDEO_SPACE] = videos
+        model = CandidateModel(features, _counts(ids), targets, sizes, config, described)
+        descriptor_tables = map(descriptor_space, (VIDEO_SPACE, OUTPUT_SPACE))
+        return model, ids | {OUTPUT_SPACE: videos} | dict.fromkeys(descriptor_tables, shared)
+
+    def _videos(self, settings: Candidate) -> tuple[pa.Array, pa.Array, NDArray[np.int32] | None]:
+        """The videos to offer, and their descriptors as `descriptors` gives them."""
+        watched, folder = self.vocabularies[VIDEO_SPACE], self.files[0].parent.parent
+        if not settings.descriptors:
+            return watched, watched[:0], None
+        catalogue = Catalogue.read(folder)
+        new = new_videos(catalogue, ExamplesSummary.read(folder).end)
+        unwatched = new.filter(IdIndex(watched).rows(new) < 0)
+        videos = pa.concat_arrays([watched, unwatched])[: settings.vocabulary]
+        return videos, *descriptors(catalogue, videos)
+
+
+def _counts(ids: Mapping[str, pa.Array]) -> dict[str, int]:
+    return {space: len(known) for space, known in ids.items()}

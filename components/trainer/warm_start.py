@@ -9,46 +9,37 @@ import pyarrow.parquet as pq
 
 from nextwatch.features.arrays import Flags
 from nextwatch.features.ids import IdIndex
-from nextwatch.models.candidate_model import OUTPUT_SPACE
 from nextwatch.models.training_step import Stepper
 from nextwatch.schemas.features import VIDEO_SPACE
 
 _FOLDER = "state"
 
 
-def save_state(model_folder: Path, stepper: Stepper, vocabularies: Mapping[str, pa.Array]) -> None:
-    folder = model_folder / _FOLDER
+def save_state(model_folder: Path, stepper: Stepper, ids: Mapping[str, pa.Array]) -> None:
+    """`ids` are those of each table's rows."""
+    folder, model = model_folder / _FOLDER, stepper.model
     folder.mkdir()
-    weights = stepper.model.network.trainable_variables
-    np.savez(folder / "network.npz", *(weight.numpy() for weight in weights))
-    for space, table in stepper.model.embeddings.tables.items():
-        accumulator = stepper.sparse.accumulators[space]
-        np.savez(folder / f"{space}.npz", table.numpy(), accumulator.numpy())
-        pq.write_table(pa.table({"id": _ids(vocabularies, space)}), folder / f"{space}.parquet")
+    np.savez(folder / "network.npz", *(w.numpy() for w in model.network.trainable_variables))
+    for name, table in model.embeddings.tables.items():
+        np.savez(folder / f"{name}.npz", table.numpy(), stepper.sparse.accumulators[name].numpy())
+        pq.write_table(pa.table({"id": ids[name]}), folder / f"{name}.parquet")
 
 
-def restore_state(
-    model_folder: Path, stepper: Stepper, vocabularies: Mapping[str, pa.Array]
-) -> Flags:
+def restore_state(model_folder: Path, stepper: Stepper, ids: Mapping[str, pa.Array]) -> Flags:
     """Returns, for each row of the video tables, whether the video is new."""
-    folder, is_new = model_folder / _FOLDER, {}
+    folder, model, is_new = model_folder / _FOLDER, stepper.model, {}
     with np.load(folder / "network.npz") as saved:
-        weights = stepper.model.network.trainable_variables
-        for weight, values in zip(weights, saved.values(), strict=True):
+        for weight, values in zip(model.network.trainable_variables, saved.values(), strict=True):
             weight.assign(values)
-    for space, table in stepper.model.embeddings.tables.items():
-        saved_ids = pq.read_table(folder / f"{space}.parquet")["id"]
+    for name, table in model.embeddings.tables.items():
+        saved_ids = pq.read_table(folder / f"{name}.parquet")["id"]
         # Row 0 is the zero vector in both, so each id's row is one more than its place.
-        saved_rows = np.append(0, IdIndex(saved_ids).rows(_ids(vocabularies, space)) + 1)
-        is_new[space] = saved_rows == 0
-        with np.load(folder / f"{space}.npz") as saved:
-            variables = (table, stepper.sparse.accumulators[space])
+        saved_rows = np.append(0, IdIndex(saved_ids).rows(ids[name]) + 1)
+        is_new[name] = saved_rows == 0
+        with np.load(folder / f"{name}.npz") as saved:
+            variables = (table, stepper.sparse.accumulators[name])
             for variable, old in zip(variables, saved.values(), strict=True):
                 values = variable.numpy()
-                values[~is_new[space]] = old[saved_rows[~is_new[space]]]
+                values[~is_new[name]] = old[saved_rows[~is_new[name]]]
                 variable.assign(values)
     return is_new[VIDEO_SPACE]
-
-
-def _ids(vocabularies: Mapping[str, pa.Array], space: str) -> pa.Array:
-    return vocabularies[VIDEO_SPACE if space == OUTPUT_SPACE else space]

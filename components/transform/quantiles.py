@@ -11,8 +11,13 @@ def quantile_knots(values: tf.Tensor) -> tf.Tensor:
 
     Gives [n, BUCKETS + 1]. NaN is ignored, and a column with nothing else gives zeros.
     """
-    inner = tft.quantiles(values, BUCKETS, epsilon=0.001, reduce_instance_dims=False)
+    # TF-Transform fails on a column without any value, so a batch without any gives it one zero.
+    is_first = tf.range(tf.shape(values)[0])[:, None] == 0
+    filled = tf.where(is_first & tf.reduce_all(tf.math.is_nan(values), axis=0), 0.0, values)
+    filled = tf.ensure_shape(filled, values.shape)
+    inner = tft.quantiles(filled, BUCKETS, epsilon=0.001, reduce_instance_dims=False)
     least, greatest = _value_range(values)
+    inner = tf.clip_by_value(inner, least[:, None], greatest[:, None])
     return tf.concat([least[:, None], inner, greatest[:, None]], axis=1)
 
 

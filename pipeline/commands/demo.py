@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -34,7 +33,7 @@ def demo(
     run(config_file)
 
     bundle = Output(load_config(config_file).output).current
-    with libraries_logging_to(Path(os.devnull)):
+    with libraries_logging_to(None):
         from nextwatch.serving.recommender import Recommender
 
         recommender = Recommender.load(bundle)

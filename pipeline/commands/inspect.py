@@ -1,5 +1,4 @@
 import json
-import os
 from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -37,7 +36,7 @@ def inspect(
     files, graph = _locate(sources, stage, split)
     if transformed and not graph:
         raise InputError("--transformed needs a config, which leads to the run's vocabularies")
-    with libraries_logging_to(Path(os.devnull)):
+    with libraries_logging_to(None):
         from nextwatch.pipeline.inspection import read_records
 
         records = read_records(files, user, graph if transformed else None)

@@ -1,6 +1,5 @@
 import csv
 import json
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -34,7 +33,7 @@ def recommend(
     if out:
         check_out_file(out)
     watched, opened = _ids(history or ""), Bundle.open(bundle)
-    with libraries_logging_to(Path(os.devnull)):
+    with libraries_logging_to(None):
         from nextwatch.serving.recommender import ROW_SCHEMA, Recommender
 
         recommender = Recommender(opened)

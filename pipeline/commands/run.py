@@ -7,6 +7,7 @@ from nextwatch.pipeline.closing_summary import closing_summary
 from nextwatch.pipeline.commands.options import AsOf, ConfigFile, Json, Overrides
 from nextwatch.pipeline.run import run_pipeline
 from nextwatch.schemas.config_file import load_config
+from nextwatch.schemas.errors import RefusedError
 from nextwatch.schemas.output import Output
 
 
@@ -26,3 +27,6 @@ def run(
         print(summary.model_dump_json())
     else:
         Console(highlight=False).print(closing_summary(summary, Output(config.output)))
+    if summary.verdict and summary.verdict.refusals:
+        reasons = "; ".join(summary.verdict.refusals)
+        raise RefusedError(f"{reasons}. To publish it all the same, set gate.enabled to false")

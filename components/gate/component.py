@@ -1,0 +1,50 @@
+"""The Gate stage."""
+
+from pathlib import Path
+
+from tfx.types.standard_artifacts import Model, ModelBlessing, ModelEvaluation
+
+from nextwatch.components.annotations import (
+    InputArtifact,
+    OutputArtifact,
+    Parameter,
+    component,
+)
+from nextwatch.components.artifacts import Logs, TimeWindow, open_store
+from nextwatch.components.evaluate.holdout import Holdout
+from nextwatch.components.gate import rules
+from nextwatch.components.gate.live import compare_with_live
+from nextwatch.schemas.summary import Evaluation, Verdict
+
+
+@component
+def gate(
+    logs: InputArtifact[Logs],
+    window: InputArtifact[TimeWindow],
+    candidate: InputArtifact[Model],
+    evaluation: InputArtifact[ModelEvaluation],
+    verdict: OutputArtifact[ModelBlessing],
+    settings: Parameter[str],
+    run_id: Parameter[str],
+) -> None:
+    """`run_id` keeps this stage, and so Publish, out of the cache: the live bundle changes."""
+    holdout = Holdout(*open_store(settings, logs, window))
+    decided = decide(holdout, Path(candidate.uri), Evaluation.read(Path(evaluation.uri)))
+    decided.write(Path(verdict.uri))
+    verdict.set_int_custom_property("blessed", int(not decided.refusals))
+
+
+def decide(holdout: Holdout, model: Path, evaluation: Evaluation) -> Verdict:
+    if not holdout.store.config.gate.enabled:
+        return Verdict(live="the gate is off")
+    verdict = Verdict(live=compare_with_live(holdout, model))
+    if evaluation.retrieval:
+        verdict.refusals += [
+            *rules.lags(evaluation.retrieval),
+            *rules.sameness(evaluation.retrieval),
+        ]
+    if not isinstance(verdict.live, str):
+        verdict.refusals += rules.lags(verdict.live)
+    if evaluation.ranking:
+        verdict.ranker_dropped = rules.ranker_lag(evaluation.ranking)
+    return verdict
