@@ -10,5 +10,5 @@ setup(
         f"nextwatch.{package}"
         for package in find_packages(include=[*LAYERS, *(f"{layer}.*" for layer in LAYERS)])
     ],
-    package_data={"": ["py.typed"]},
+    package_data={"": ["py.typed"], "nextwatch.pipeline.report": ["templates/**/*.*"]},
 )

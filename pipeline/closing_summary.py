@@ -1,6 +1,7 @@
-"""What the terminal shows at the end of a run."""
+"""What the terminal shows at the end of a run. The report states its facts in the same words."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -8,14 +9,20 @@ from rich.table import Table
 from rich.text import Text
 
 from nextwatch.schemas.output import Output
-from nextwatch.schemas.summary import RankingQuality, RetrievalQuality, RunSummary, TableSummary
+from nextwatch.schemas.summary import (
+    RankingQuality,
+    RetrievalQuality,
+    RunSummary,
+    TableSummary,
+    Window,
+)
 from nextwatch.schemas.time import format_duration, to_datetime
 
 _SHOWN_METRICS = ("HR@10", "HR@50", "NDCG@10", "MAP@50")
 
 
 def closing_summary(run: RunSummary, output: Output) -> RenderableType:
-    parts: list[RenderableType] = ["", _facts(_inputs(run))]
+    parts: list[RenderableType] = ["", _facts(input_facts(run))]
     if run.evaluation and run.evaluation.retrieval:
         parts += ["", _retrieval(run.evaluation.retrieval)]
     if run.evaluation and run.evaluation.ranking:
@@ -23,7 +30,11 @@ def closing_summary(run: RunSummary, output: Output) -> RenderableType:
     return Group(*parts, "", _facts(_results(run, output)))
 
 
-def _inputs(run: RunSummary) -> Iterator[tuple[str, str]]:
+def report_file(run: RunSummary) -> Path:
+    return run.folder / "report.html"
+
+
+def input_facts(run: RunSummary) -> Iterator[tuple[str, str]]:
     for name, table in run.logs.tables.items():
         yield name.title(), _rows(table)
     if any(table.rejected for table in run.logs.tables.values()):
@@ -31,15 +42,18 @@ def _inputs(run: RunSummary) -> Iterator[tuple[str, str]]:
     for reason in dict.fromkeys(run.signals_off.values()):
         names = [name for name, own in run.signals_off.items() if own == reason]
         yield "Signals off", f"{', '.join(names)} ({reason})"
-    as_of, cutoff = run.window.as_of, run.window.cutoff
-    held = (
-        "each user's last watch"
-        if cutoff is None
-        else f"the last {format_duration(as_of - cutoff)}"
-    )
-    yield "Hold-out", f"{held} before {to_datetime(as_of):%Y-%m-%d %H:%M:%S} UTC"
+    yield "Hold-out", holdout(run.window)
     counts = [f"{own.records['train']:,} {name}" for name, own in run.examples.items()]
     yield "Examples", ", ".join(counts)
+
+
+def holdout(window: Window) -> str:
+    held = (
+        "each user's last watch"
+        if window.cutoff is None
+        else f"the last {format_duration(window.as_of - window.cutoff)}"
+    )
+    return f"{held} before {to_datetime(window.as_of):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def _rows(table: TableSummary) -> str:
@@ -49,18 +63,23 @@ def _rows(table: TableSummary) -> str:
     return "; ".join([f"{table.rows:,} rows", *notes])
 
 
-def _results(run: RunSummary, output: Output) -> Iterator[tuple[str, str]]:
+def model_facts(run: RunSummary) -> Iterator[tuple[str, str]]:
     if run.evaluation and not run.evaluation.retrieval:
         yield "Evaluation", "none: nobody watched anything in the hold-out"
-    if run.bundle and "ranker" not in run.training:
+    if run.training and "ranker" not in run.training:
         yield "Ranker", "none: it needs impressions with watch times"
     if run.verdict and run.verdict.ranker_dropped:
         yield "Ranker", f"not used: {run.verdict.ranker_dropped}"
     if run.index:
         recall = f"{run.index.recall:.1%} of the exact top {run.index.depth} found"
         yield "Index", f"{run.index.videos:,} videos; {recall}"
+
+
+def _results(run: RunSummary, output: Output) -> Iterator[tuple[str, str]]:
+    yield from model_facts(run)
     yield "TFRecords", str(output.examples("candidate").parent)
     yield "Log", str(run.folder)
+    yield "Report", str(report_file(run))
     if run.live:
         yield "Published", f"{output.current} in {run.seconds:.0f} s"
     elif run.bundle:

@@ -37,6 +37,10 @@ def run_pipeline(config: Config, as_of: str = "", until: Until = "publish") -> R
         summary = _summarise(session.folder, started, stages, inputs.signals_off)
         _link_artifacts(output, session.folder, stages)
         summary.write(session.folder)
+        # Imported late: it reads TFRecords, so it loads TensorFlow.
+        from nextwatch.pipeline.report import write_report
+
+        write_report(summary, output)
     return summary
 
 

@@ -1,0 +1,34 @@
+"""The runs before this one, for telling a bad night from a usual one."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from pydantic import ValidationError
+
+from nextwatch.components.evaluate.retrieval import LEAD_METRIC, MODEL
+from nextwatch.pipeline.report.charts import Point
+from nextwatch.pipeline.report.standing import best_baseline
+from nextwatch.schemas.output import Output
+from nextwatch.schemas.summary import RunSummary
+
+MOST_RUNS = 20
+
+
+def earlier_runs(run: RunSummary, output: Output) -> Iterator[RunSummary]:
+    """Oldest first. A run that failed has no summary, and another version's may not parse."""
+    folders = sorted(folder for folder in output.runs.glob("*/") if folder.name != run.folder.name)
+    for folder in folders[-MOST_RUNS:]:
+        with suppress(OSError, ValidationError):
+            yield RunSummary.read(folder)
+
+
+def trend(runs: Sequence[RunSummary]) -> dict[str, list[Point]]:
+    """The lead metric of the model and of the best baseline. The last run is at zero."""
+    lines: dict[str, list[Point]] = {}
+    for place, run in enumerate(runs, 1 - len(runs)):
+        if quality := run.evaluation and run.evaluation.retrieval:
+            names = {MODEL: MODEL, "best baseline": best_baseline(quality, LEAD_METRIC)}
+            for line, name in names.items():
+                value = quality.recommenders[name].metrics[LEAD_METRIC].value
+                lines.setdefault(line, []).append((place, value))
+    return lines
