@@ -12,4 +12,4 @@ def example_age(label_times: Ints, window_ends: Ints) -> Floats:
     It is the age of the example, not of the video. Times are subtracted as integers, since
     float32 cannot tell two Unix times a minute apart.
     """
-    return np.maximum(window_ends - label_times, 0) / DAY
+    return np.asarray(np.maximum(window_ends - label_times, 0) / DAY)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from nextwatch.features.activity import Activity
-from nextwatch.features.arrays import exploded, ints
+from nextwatch.features.arrays import exploded, flags, ints
 from nextwatch.features.catalogue import Catalogue
 from nextwatch.features.ids import pair_hash
 from nextwatch.features.outcomes import with_outcomes
@@ -52,6 +52,17 @@ class Past:
     @cached_property
     def searches_by_user(self) -> Timeline:
         return _by_user(self.activity.events["searches"])
+
+    @cached_property
+    def outcomes_by_user(self) -> Timeline:
+        """Each impression from the time when its outcome was known."""
+        impressions = self.impressions
+        return Timeline(
+            ints(impressions["user"]),
+            ints(impressions["settled"]),
+            clicks=flags(impressions["clicked"]).astype(np.int64),
+            watch_time=ints(impressions["watch_time"]),
+        )
 
     @cached_property
     def impressions_by_video(self) -> Timeline:

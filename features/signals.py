@@ -106,6 +106,16 @@ def recently_watched(at: Moments) -> pa.Array:
 
 
 @_signal
+def user_click_rate(at: Moments) -> Floats:
+    return _per_recent_impression(at, "clicks")
+
+
+@_signal
+def user_seconds_per_impression(at: Moments) -> Floats:
+    return _per_recent_impression(at, "watch_time") / SECOND
+
+
+@_signal
 def times_shown(at: Moments) -> Ints:
     return _same(at, at.rows["video"], at.past.impressions_by_video).count
 
@@ -138,9 +148,9 @@ def topic_watches(at: Moments) -> Ints:
 def days_since_topic(at: Moments) -> Floats:
     """Since the last watch on any of the video's topics."""
     moments, earlier = _same_topic(at)
-    least = np.full(len(at), np.nan)
+    least: Floats = np.full(len(at), np.nan)
     np.fmin.at(least, moments, earlier.time_since_last(at.times[moments]))
-    return least / DAY
+    return np.asarray(least / DAY)
 
 
 @_signal
@@ -176,6 +186,12 @@ def _match(at: Moments, user_column: str, video_column: str) -> Floats:
     matched = np.full(len(at), np.nan)
     np.fmax.at(matched, moments, flags(pc.equal(wanted.take(moments), offered)).astype(float))
     return np.where(flags(wanted.is_valid()), matched, np.nan)
+
+
+def _per_recent_impression(at: Moments, amount: str) -> Floats:
+    within = parse_duration(at.past.config.ranker.recent)
+    recent = at.past.outcomes_by_user.before(at.users, at.times, within)
+    return np.asarray(recent.total(amount) / np.where(recent.count, recent.count, np.nan))
 
 
 def _same(at: Moments, keys: pa.ChunkedArray, timeline: Timeline) -> Span:

@@ -58,8 +58,6 @@ class CandidateModel(Model):
         width, layers = sizes.widths[VIDEO_SPACE], sizes.layers
         self._prior_width = self._prior.width if self._prior else 0
         ends_in_relu = layers and not settings.linear_path and not self._prior
-        self._output_scale = np.array([1] * width + [0.1] * self._prior_width, np.float32)
-        self._output_start = np.array([0] * width + [0.4] * self._prior_width, np.float32)
         self._has_bias = settings.linear_path
         user_width = layers[-1] if ends_in_relu else width
         self.network = CandidateNetwork(
@@ -82,7 +80,7 @@ class CandidateModel(Model):
         excluded = batch["label"][:, None]
         if self._mask_watched:
             # Serving never offers these, so the model need not learn to push them down.
-            excluded = tf.concat([excluded, batch.get("seen", batch["history"])], axis=1)
+            excluded = tf.concat([excluded, batch["history"]], axis=1)
         log_weights = exclude(log_weights, negatives, excluded)
         return {**batch, "negatives": negatives, "log_weights": log_weights}
 
@@ -107,8 +105,8 @@ class CandidateModel(Model):
 
     def _user_vectors(self, inputs: Batch, *, training: bool) -> tf.Tensor:
         users = self.network(dict(inputs), training=training)
-        users *= float(__import__("os").environ.get("X_OS", 0.3))
         if self._prior:
-            users = users * self._output_scale + self._output_start
+            users, trust = tf.split(users, [-1, self._prior_width], axis=1)
+            users = tf.concat([users, self._prior.trust(trust)], axis=1)
         # A constant 1 makes the first column of each video's vector its bias.
         return tf.pad(users, [[0, 0], [1, 0]], constant_values=1) if self._has_bias else users

@@ -4,17 +4,15 @@ Example age lets a network learn the rise and fall of every video, but only from
 each. Here the curve is counted instead, and the network learns how far to trust it.
 """
 
-import os
-
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-PERIODS = int(os.environ.get("X_PERIODS", 24))
+PERIODS = 24
 """The window is cut into this many stretches with equal numbers of examples."""
-HALF_LIVES = eval(os.environ.get("X_HALF", "(0.5, 4.0)"))
+HALF_LIVES = (0.5, 4.0)
 """In periods. There is one measure of popularity for each."""
-SMOOTHING = float(os.environ.get("X_SMOOTH", 0.3))
+SMOOTHING = 0.3
 """Watches added to every video, so that one without any has a finite logarithm."""
 
 
@@ -39,10 +37,16 @@ class PopularityPrior(tf.Module):
             # A period sees only older ones, so no example counts its own label.
             curves[:, period] = _log_popularity(counts)
             watches = np.bincount(labels[periods == period], minlength=videos + 1)
-            counts = counts * decay + watches[:, None]
+            counts *= decay
+            counts += watches[:, None]
         self._curves = tf.Variable(curves.reshape(videos + 1, -1), trainable=False)
         self.now = _log_popularity(counts)
         """[videos + 1, width], at the end of the window."""
+
+    @staticmethod
+    def trust(outputs: tf.Tensor) -> tf.Tensor:
+        """Scales the network's outputs, so that training starts near plain popularity."""
+        return 0.8 / len(HALF_LIVES) + 0.1 * outputs
 
     def at_own_time(self, trust: tf.Tensor, ages: tf.Tensor) -> tf.Tensor:
         """Puts `trust` [batch, width] in the columns of `curves` for each example's period."""

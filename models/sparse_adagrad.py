@@ -1,12 +1,13 @@
 """An optimiser whose step costs the same for a table of any size."""
 
-import os
 from collections.abc import Mapping
 
 import tensorflow as tf
 
-INITIAL_ACCUMULATOR = float(os.environ.get("X_ACC", 1.0))
+INITIAL_ACCUMULATOR = 1.0
 """Keeps the first steps of a row short, so that an id seen once or twice stays near zero."""
+DECAY = 0.995
+"""Of an accumulator, each time its row is touched. Without it, popular rows would stop learning."""
 
 
 class SparseAdagrad(tf.Module):
@@ -23,9 +24,7 @@ class SparseAdagrad(tf.Module):
     def apply(self, space: str, ids: tf.Tensor, gradients: tf.Tensor, rate: tf.Tensor) -> None:
         """`ids` [rows] are distinct, and `gradients` [rows, width] are summed over the batch."""
         accumulator = self.accumulators[space]
-        squares = float(os.environ.get("X_BETA", 1)) * tf.gather(accumulator, ids) + tf.reduce_mean(
-            tf.square(gradients), axis=1
-        )
+        squares = DECAY * tf.gather(accumulator, ids) + tf.reduce_mean(tf.square(gradients), axis=1)
         accumulator.scatter_update(tf.IndexedSlices(squares, ids))
         sizes = tf.where(ids > 0, rate * tf.math.rsqrt(squares), 0.0)
         self._tables[space].scatter_sub(tf.IndexedSlices(gradients * sizes[:, None], ids))

@@ -22,7 +22,8 @@ class Tower(keras.layers.Layer):
 
     Args:
         outputs: The width of a last linear layer. With None, the last ReLU layer is the output.
-        linear_path: Whether a linear map of the inputs is added to the output.
+        linear_path: Whether a linear map of the inputs is added to the output. Embeddings are
+            then levelled too.
     """
 
     def __init__(
@@ -36,7 +37,7 @@ class Tower(keras.layers.Layer):
     ) -> None:
         super().__init__()
         self.features = tuple(features)
-        self.levels = linear_path and not __import__("os").environ.get("X_NOLEVEL")
+        self.levels = linear_path
         self.seeds = keras.random.SeedGenerator()
         self.dropout = keras.layers.Dropout(dropout)
         self.stack = [
@@ -75,11 +76,8 @@ class Tower(keras.layers.Layer):
 
 
 def levelled(vectors: Tensor) -> Tensor:
-    """Brings large vectors to a root mean square near 1, so that no input drowns the others.
+    """Holds vectors below a root mean square of 1, so that no input drowns the others.
 
-    Small ones are only amplified a little: they belong to ids of which little is known.
+    Small ones stay small: they belong to ids of which little is known.
     """
-    return vectors * ops.rsqrt(
-        ops.mean(ops.square(vectors), axis=-1, keepdims=True)
-        + float(__import__("os").environ.get("X_EPS", 0.1))
-    )
+    return vectors * ops.rsqrt(1 + ops.mean(ops.square(vectors), axis=-1, keepdims=True))

@@ -1,6 +1,5 @@
 """One step of training, for either model."""
 
-import os
 from collections.abc import Mapping
 
 import keras
@@ -10,7 +9,7 @@ from nextwatch.models.embeddings import Batch, embed
 from nextwatch.models.model import Model
 from nextwatch.models.sparse_adagrad import SparseAdagrad
 
-TABLE_RATE_FACTOR = float(os.environ.get("X_TRF", 20.0))
+TABLE_RATE_FACTOR = 20.0
 """Adagrad's steps shrink as it goes and Adam's do not, so the tables start at a higher rate."""
 
 
@@ -58,7 +57,6 @@ class Stepper:
         self._dense.apply(dense, self._weights)
         for space, gradients in sparse.items():
             summed = tf.convert_to_tensor(gradients)
-            summed += float(os.environ.get("X_L2", 0)) * vectors[space]
             self.sparse.apply(space, rows[space].ids, summed, rate * TABLE_RATE_FACTOR)
         return loss
 

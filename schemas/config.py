@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from nextwatch.schemas.section import Duration, Section
 from nextwatch.schemas.tables import Impressions, Searches, Table, Users, Videos, Watches
@@ -70,9 +77,9 @@ class Network(Section):
     """The widths of the ReLU layers."""
     linear_path: bool = True
     """Adds a linear path beside the ReLU layers, and normalises what goes into both."""
-    dropout: float = Field(0.3, ge=0, lt=1)
+    dropout: float = Field(0.35, ge=0, lt=1)
     """The share of inputs that each training step hides."""
-    epochs: float = Field(30, gt=0)
+    epochs: PositiveFloat | Literal["auto"] = "auto"
     """The most passes over the examples. Early stopping usually ends training sooner."""
     batch_size: PositiveInt | Literal["auto"] = "auto"
     """Examples per step."""
@@ -103,6 +110,8 @@ class Candidate(Network):
 
 
 class Ranker(Network):
+    dropout: float = Field(0.05, ge=0, lt=1)
+    learning_rate: float = Field(1e-3, gt=0)
     weighting: Literal["watch-time", "odds", "equal"] = "watch-time"
     """What exp(logit) estimates: expected watch time, the paper's odds of it, or of a click."""
     powers: bool = True
@@ -116,8 +125,9 @@ class Ranker(Network):
 
 
 class Serving(Section):
-    candidates: PositiveInt = 300
-    """How many videos the candidate network passes to the ranker."""
+    candidates: PositiveInt | Literal["auto"] = "auto"
+    """How many videos the candidate network passes to the ranker. `auto` is a fiftieth of them,
+    from 50 to 300."""
     rewatch: bool = False
     """Whether videos that the user has watched may be recommended."""
 

@@ -123,6 +123,8 @@ def _ranker_features(config: Config) -> Iterator[Feature]:
     yield Feature("video", Kind.ID, VIDEO_SPACE, per_video=True)
     yield Feature("last_watched", Kind.ID, VIDEO_SPACE)
     yield Feature("recently_watched", Kind.BAG, VIDEO_SPACE)
+    yield Feature("user_click_rate", Kind.NUMBER)
+    yield Feature("user_seconds_per_impression", Kind.NUMBER)
     yield from _video_numbers("times_shown", "days_since_shown")
     yield from _video_numbers("video_exposure", "video_click_rate", "video_seconds_per_impression")
     if videos and videos.channel:

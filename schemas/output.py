@@ -24,6 +24,10 @@ class Output:
         return self.folder / "runs"
 
     @property
+    def ablations(self) -> Path:
+        return self.folder / "ablations"
+
+    @property
     def artifacts(self) -> Path:
         """TFX's pipeline root."""
         return self.folder / "artifacts"

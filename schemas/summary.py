@@ -95,7 +95,7 @@ class Estimate(BaseModel):
 class ListQuality(BaseModel):
     metrics: dict[str, Estimate]
     coverage: float
-    """The share of the videos watched in training that are in some user's top ten."""
+    """The share of the known videos that are in some user's top ten."""
     overlap: float
     """The share of a top ten that two users have in common, on average."""
     slices: dict[str, Estimate]

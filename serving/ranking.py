@@ -39,6 +39,6 @@ def rank(ranker: Network, at: Moments, candidates: pa.Table, k: int) -> pa.Table
     """Each moment's best k candidates, in order of their new column `score`."""
     moments = ints(candidates["moment"])
     scores = ranker(ranker_inputs(at, as_impressions(at, candidates), moments))
-    order = np.lexsort([-scores, moments])
+    order = np.lexsort((-scores, moments))
     best = order[positions(moments[order]) < k]
     return candidates.append_column("score", pa.array(scores)).take(best)

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from nextwatch.features.arrays import flags, ints, positions
 from nextwatch.features.moments import Moments
+from nextwatch.models.sizes import candidate_count
 from nextwatch.serving.network import Network
 from nextwatch.serving.ranking import rank
 from nextwatch.serving.retrieval import Retriever
@@ -23,7 +24,7 @@ class Stages:
     def lists(self, at: Moments, k: int, *, ranked: bool = True) -> pa.Table:
         """`moment`, `rank`, `video`, `score`, `source` and `candidate_score`, in order."""
         ranker = self.ranker if ranked else None
-        depth = max(k, at.past.config.serving.candidates) if ranker else k
+        depth = max(k, candidate_count(at.past.config, len(self.retriever.videos))) if ranker else k
         lists = self.retriever.nominate(at, depth)
         lists = lists.append_column("source", _sources(at).take(lists["moment"]))
         if ranker and len(lists):

@@ -46,7 +46,7 @@ def evaluate(
         retrieval=judge_retrieval(holdout, retrievers), samples=sample_users(holdout, stages)
     )
     if stages.ranker:
-        scorers = {
+        scorers: dict[str, ranking.Scorer] = {
             ranking.RANKER: partial(expected_watch_time, stages.ranker),
             ranking.CANDIDATE_SCORE: ranking.candidate_scorer(retriever, read_vectors(model)),
             ranking.MEAN_WATCH_TIME: ranking.mean_watch_time,

@@ -1,5 +1,7 @@
 """How good each user's list is."""
 
+from typing import Any
+
 import numpy as np
 
 from nextwatch.features.arrays import Flags, Floats, Hashes, Ints
@@ -18,7 +20,7 @@ def list_metrics(is_next: Flags, is_watched: Flags, watched: Ints) -> dict[str, 
     ranks = np.arange(1, is_watched.shape[1] + 1)
     gains = 1 / np.log2(ranks + 1)
     precision_at_hits = is_watched * is_watched.cumsum(axis=1) / ranks
-    metrics = {}
+    metrics: dict[str, Any] = {}
     for depth in DEPTHS:
         hits, possible = is_watched[:, :depth], np.minimum(watched, depth)
         metrics |= {

@@ -21,8 +21,14 @@ MODEL = "nextwatch"
 LEAD_METRIC = "NDCG@50"
 SLICED_METRIC = "HR@50"
 _TOP = 10
-_HISTORY_SLICES = {"none": (0, 1), "1-4": (1, 5), "5-19": (5, 20), "20+": (20, np.inf)}
-_AGE_SLICES = {"under 1d": (-np.inf, 1), "1-7d": (1, 7), "7-30d": (7, 30), "30d+": (30, np.inf)}
+_Slices = dict[str, tuple[float, float]]
+_HISTORY_SLICES: _Slices = {"none": (0, 1), "1-4": (1, 5), "5-19": (5, 20), "20+": (20, np.inf)}
+_AGE_SLICES: _Slices = {
+    "under 1d": (-np.inf, 1),
+    "1-7d": (1, 7),
+    "7-30d": (7, 30),
+    "30d+": (30, np.inf),
+}
 
 PerUser = dict[str, Floats]
 

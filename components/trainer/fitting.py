@@ -1,7 +1,6 @@
 """The training loop: early stopping on a late slice, then a short catch-up on the newest data."""
 
 import math
-import os
 import time
 from collections.abc import Iterator
 
@@ -25,9 +24,9 @@ FEWEST_VALIDATION = 100
 """With fewer examples than this, stopping early would follow noise."""
 STEPS_WITHOUT_VALIDATION = 300
 RATE_CUT = 0.3
-CUTS = int(os.environ.get("X_CUTS", 2))
+CUTS = 2
 """How often a stalled validation loss lowers the rate before it ends training."""
-NEWEST_SHARE = float(os.environ.get("X_NEW", 0.1))
+NEWEST_SHARE = 0.1
 _VALIDATION_BATCH = 1_024
 
 
@@ -55,7 +54,7 @@ class Fitting:
             return
         validation = self._examples.subset(held)
         most_steps, interval = (
-            math.ceil(self._settings.epochs * epoch),
+            math.ceil(sizes.most_epochs(self._settings, len(held)) * epoch),
             np.clip(epoch // 4, 30, 2000),
         )
         best, best_loss, best_step, cuts = self._snapshot(), math.inf, 0, 0
@@ -79,18 +78,27 @@ class Fitting:
         if self._settings.catch_up:
             self.catch_up(held)
 
+    def speed(self, steps: int) -> float:
+        """Examples per second over that many steps, once the step is compiled."""
+        feed = self._feed(np.ones(len(self._examples), np.bool_))
+        self._run(feed, self._falling(2))
+        self._run(feed, self._falling(3))
+        started = time.perf_counter()
+        self._run(feed, self._falling(steps))
+        return steps * self._batch_size / (time.perf_counter() - started)
+
     def newest(self, share: float) -> Flags:
         ages = self._examples.targets["age"]
         return np.asarray(ages <= np.quantile(ages, share))
 
     def catch_up(self, new: Flags) -> None:
-        """One gentle pass over `new` examples, mixed with as many others so nothing is forgotten."""
+        """One gentle pass over `new` examples, among as many others so that those are kept."""
         chosen = new | (self._random.random(len(new)) < new.mean())
-        steps = math.ceil(chosen.sum() / self._batch_size * float(os.environ.get("X_CPASS", 1)))
+        steps = math.ceil(chosen.sum() / self._batch_size)
         self._check(
             self._run(
                 self._feed(chosen),
-                float(os.environ.get("X_CRATE", RATE_CUT)) * self._falling(steps),
+                RATE_CUT * self._falling(steps),
             )
         )
 

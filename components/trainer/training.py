@@ -64,18 +64,24 @@ class Training:
         batches = transformed_batches(self.files, self.spec, self.transform_layer)
         return TrainingSet(batches, self.scratch)
 
-    def train(self, config: Config, base: Path | None = None) -> Trained:
-        """With a `base` model, only catches up from it on the newest examples."""
-        settings, examples = getattr(config, self.spec.stage), self.examples
-        if self.spec.stage == "ranker" and not np.any(examples.targets["watch_time"] > 0):
+    def untrained(
+        self, config: Config, sizes: Sizes | None = None
+    ) -> tuple[Fitting, dict[str, pa.Array]]:
+        """A model that is ready to be trained, and the ids of each of its tables."""
+        if self.spec.stage == "ranker" and not np.any(self.examples.targets["watch_time"] > 0):
             raise InputError(
                 "impressions: no click before the hold-out has a watch time to train the ranker "
                 "on; check impressions.clicked and watch_time, or leave impressions out"
             )
         keras.utils.set_random_seed(config.seed)
+        model, ids = self._build(config, sizes or self._sizes(config))
+        return Fitting(model, self.examples, getattr(config, self.spec.stage), config.seed), ids
+
+    def train(self, config: Config, base: Path | None = None) -> Trained:
+        """With a `base` model, only catches up from it on the newest examples."""
         sizes = TrainingSummary.read(base).sizes if base else self._sizes(config)
-        model, ids = self._build(config, sizes)
-        fitting = Fitting(model, examples, settings, config.seed)
+        fitting, ids = self.untrained(config, sizes)
+        examples, model = self.examples, fitting.stepper.model
         if base:
             is_new = restore_state(base, fitting.stepper, ids)
             fitting.catch_up(fitting.newest(NEWEST_SHARE) | is_new[examples.targets["label"]])

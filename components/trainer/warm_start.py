@@ -42,4 +42,4 @@ def restore_state(model_folder: Path, stepper: Stepper, ids: Mapping[str, pa.Arr
                 values = variable.numpy()
                 values[~is_new[name]] = old[saved_rows[~is_new[name]]]
                 variable.assign(values)
-    return is_new[VIDEO_SPACE]
+    return np.asarray(is_new[VIDEO_SPACE])

@@ -84,7 +84,7 @@ class Preprocessing:
         for column, feature in enumerate(numbers):
             scale = range_scaled if by_range and feature != EXAMPLE_AGE else quantile_scaled
             groups.setdefault((feature.per_video, scale), []).append(column)
-        scaled = {}
+        scaled: dict[str, tf.Tensor] = {}
         for (_, scale), columns in groups.items():
             names = [numbers[column].name for column in columns]
             values = tf.stack([raw[name] for name in names], axis=1)

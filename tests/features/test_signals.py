@@ -30,7 +30,8 @@ class PlainLoops:
         self._user = next((user for user in logs.users if user["id"] == shown["user"]), {})
         self._plays, self._watches = earlier(logs.watches), earlier(watches)
         self._searches = earlier({tuple(row.values()): row for row in logs.searches}.values())
-        self._shown = [row for row in earlier(logs.impressions) if row["video"] == self._video]
+        self._impressions = earlier(logs.impressions)
+        self._shown = [row for row in self._impressions if row["video"] == self._video]
 
     def history(self):
         return column(self._watches[-5:], "video")
@@ -44,6 +45,12 @@ class PlainLoops:
 
     def recently_watched(self):
         return column(self._watches[-2:], "video")
+
+    def user_click_rate(self):
+        return self._per_impression(lambda row: bool(row["clicked"]))
+
+    def user_seconds_per_impression(self):
+        return self._per_impression(lambda row: row["clicked"] * (row["watch_time"] or 0))
 
     def times_shown(self):
         return len(self._shown)
@@ -90,6 +97,10 @@ class PlainLoops:
 
     def video__languages(self):
         return self._about(self._video, "languages") or []
+
+    def _per_impression(self, amount):
+        recent = [row for row in self._impressions if self._now - row["time"] <= 3 * DAY]
+        return pytest.approx(sum(map(amount, recent)) / len(recent)) if recent else None
 
     def _about(self, video, name):
         return self._catalogue.get(video, {}).get(name)

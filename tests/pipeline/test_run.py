@@ -105,3 +105,17 @@ def test_beam_runs_in_this_process_unless_the_config_names_a_runner():
 
     assert runners() == ["--runner=FnApiRunner"]
     assert runners("--runner=DirectRunner") == ["--runner=DirectRunner"]
+
+
+def test_training_curves_are_logged_for_tensorboard(service_run):
+    import tensorflow as tf
+
+    (log,) = (service_run.summary.folder / "tensorboard" / "ranker").glob("events.*")
+    logged = [
+        (event.step, tf.make_ndarray(value.tensor).item())
+        for event in tf.compat.v1.train.summary_iterator(str(log))
+        for value in event.summary.value
+        if value.tag == "training_loss" and value.metadata.plugin_data.plugin_name == "scalars"
+    ]
+    checks = service_run.summary.training["ranker"].checks
+    assert logged == [(check.step, pytest.approx(check.training_loss)) for check in checks]

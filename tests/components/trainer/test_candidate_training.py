@@ -34,8 +34,8 @@ class Lesson:
 
     def retriever(self, trained):
         index = ExactIndex(trained.fitting.stepper.model.video_vectors())
-        videos = self.training.vocabularies["video"]
-        return Retriever.of_network(Network(trained.module), index, videos)
+        videos = trained.ids["video"]
+        return Retriever.of_network(Network(trained.module), index, videos, self.jobs.config)
 
     def probabilities(self, retriever, example_age=None, **request):
         """The full softmax, from what serving computes."""
@@ -142,3 +142,27 @@ def test_the_paper_preset_trains_at_its_full_width(signals):
     assert trained.summary.sizes.layers == [2048, 1024, 512, 256]
     assert trained.summary.sizes.widths["video"] == trained.summary.sizes.widths["search"] == 256
     assert trained.summary.checks[-1].training_loss < np.log(len(probabilities))
+
+
+def test_a_new_upload_is_found_by_its_channel_before_anyone_has_watched_it(tmp_path):
+    draw = random.Random(0).sample
+    watches = [
+        event(f"u{n}", f"{'xy'[n % 2]}{video}", 1 + n / 50 + turn / 100)
+        for n in range(400)
+        for turn, video in enumerate(draw(range(10), 3))
+    ]
+    videos = [
+        {
+            "id": f"{channel}{video}",
+            "channel": channel,
+            "uploaded": day(7 if video == "-new" else 0),
+        }
+        for channel in "xy"
+        for video in [*range(10), "-new"]
+    ]
+    logs = Logs(watches, videos=videos, settings={"split.holdout": "1d"})
+    lesson = Lesson(logs, Jobs(logs.write(tmp_path)))
+    retriever = lesson.retriever(lesson.train({}))
+    for liked, other in ["xy", "yx"]:
+        chances = lesson.probabilities(retriever, history=[f"{liked}1", f"{liked}2"])
+        assert chances[f"{liked}-new"] > 5 * chances[f"{other}-new"]

@@ -1,0 +1,80 @@
+"""Times the candidate network's training step on random examples with Zipf-distributed ids.
+
+python benchmarks/training_step.py           10,000 videos against 1,000,000
+python benchmarks/training_step.py --paper   the paper's size, and the memory it takes
+"""
+
+import argparse
+import resource
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from nextwatch.components.trainer.fitting import Fitting
+from nextwatch.components.trainer.training_set import TrainingSet
+from nextwatch.models.candidate_model import CandidateModel
+from nextwatch.models.sizes import candidate_sizes
+from nextwatch.schemas.config import Config
+from nextwatch.schemas.features import SEARCH_SPACE, VIDEO_SPACE, candidate_examples
+
+EXAMPLES = 200_000
+HISTORY = 50
+SEARCH_TOKENS = 20
+COLUMNS = {"path": "unused", "user": "user", "time": "time"}
+SMALL_TOWER = {"width": 64, "layers": [256, 128, 64], "negatives": 1024, "batch_size": 1024}
+
+
+def fitting(videos: int, settings: dict[str, Any], scratch: Path) -> Fitting:
+    config = Config.model_validate({"watches": COLUMNS | {"video": "video"}, **settings})
+    random = np.random.default_rng(0)
+
+    def zipf(*shape: int) -> np.ndarray:
+        return ((videos + 1.0) ** random.random(shape)).astype(np.int32)
+
+    examples = {
+        "label": zipf(EXAMPLES),
+        "history": zipf(EXAMPLES, HISTORY),
+        "example_age": random.random((EXAMPLES, 4), np.float32),
+        "age": random.random(EXAMPLES, np.float32),
+        "user_lot": random.random(EXAMPLES, np.float32),
+        "weight": np.ones(EXAMPLES, np.float32),
+    }
+    ids = {VIDEO_SPACE: videos}
+    if config.searches:
+        examples["searches"], ids[SEARCH_SPACE] = zipf(EXAMPLES, SEARCH_TOKENS), videos
+    training_set = TrainingSet(iter([examples]), scratch)
+    features, sizes = candidate_examples(config).features, candidate_sizes(config, ids, EXAMPLES)
+    model = CandidateModel(features, ids, training_set.targets, sizes, config)
+    return Fitting(model, training_set, config.candidate, seed=0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--paper", action="store_true")
+    with TemporaryDirectory() as scratch:
+        if parser.parse_args().paper:
+            settings = {
+                "preset": "paper",
+                "searches": COLUMNS | {"query": "query"},
+                "candidate": {"epochs": 0.25},
+            }
+            paper = fitting(1_000_000, settings, Path(scratch))
+            paper.train()
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+            losses = " ".join(f"{check.validation_loss:.2f}" for check in paper.checks)
+            print(f"{paper.steps} steps, {paper.examples_per_second:,.0f} examples/s")
+            print(f"peak memory {peak:.1f} GiB; validation losses {losses}")
+            return
+        for preset in ("paper", "default"):
+            settings = {"preset": preset, "candidate": SMALL_TOWER}
+            small, large = (fitting(n, settings, Path(scratch)).speed(200) for n in (10_000, 10**6))
+            print(
+                f"{preset}: {small:,.0f} examples/s at 10,000 videos, {large:,.0f} at 1,000,000; "
+                f"ratio {large / small:.2f}"
+            )
+
+
+if __name__ == "__main__":
+    main()

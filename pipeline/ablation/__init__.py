@@ -1,0 +1,1 @@
+"""The paper's experiments, rerun on a config's own logs."""
