@@ -5,13 +5,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nextwatch.features.arrays import contiguous, exploded, floats, ints, positions
+from nextwatch.features.arrays import Floats, contiguous, exploded, floats, ints, positions
 from nextwatch.features.catalogue import Catalogue
 from nextwatch.features.ids import IdIndex
 from nextwatch.schemas.time import DAY
 
 MOST_PER_VIDEO = 16
-NEW_FOR = 7 * DAY
+DAYS_NEW = 7
 """How long after its upload a video is offered even though nobody has watched it."""
 
 
@@ -41,11 +41,16 @@ def descriptors(catalogue: Catalogue, videos: pa.Array) -> tuple[pa.Array, NDArr
     return shared, matrix
 
 
-def new_videos(catalogue: Catalogue, end: int) -> pa.Array:
+def days_online(catalogue: Catalogue, videos: pa.Array, end: int | None) -> Floats:
+    """From each video's upload to `end`, or NaN."""
+    if end is None or "uploaded" not in catalogue.videos.column_names:
+        return np.full(len(videos), np.nan)
+    return (end - floats(catalogue.describe(videos, "uploaded")["uploaded"])) / DAY
+
+
+def new_videos(catalogue: Catalogue, end: int | None) -> pa.Array:
     """Those uploaded shortly before `end`, newest first."""
-    videos = catalogue.videos
-    if "uploaded" not in videos.column_names:
-        return pa.array([], pa.string())
-    ages = end - floats(videos["uploaded"])
-    new = videos.filter((ages > 0) & (ages <= NEW_FOR))
-    return contiguous(new.sort_by([("uploaded", "descending")])["video"])
+    videos = contiguous(catalogue.videos["video"])
+    days = days_online(catalogue, videos, end)
+    new = np.flatnonzero((days > 0) & (days <= DAYS_NEW))
+    return videos.take(new[np.argsort(days[new], kind="stable")])

@@ -1,6 +1,8 @@
 """Candidate generation as classification: which of all videos is watched next."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 from nextwatch.models.candidate_network import CandidateNetwork
 from nextwatch.models.embeddings import Batch, Embeddings
 from nextwatch.models.model import Model
-from nextwatch.models.negative_sampler import NegativeSampler, exclude
+from nextwatch.models.negative_sampler import NEVER, NegativeSampler, exclude
 from nextwatch.models.popularity_prior import PopularityPrior
 from nextwatch.models.sampled_softmax import sampled_softmax_loss
 from nextwatch.schemas.config import Config
@@ -20,13 +22,22 @@ OUTPUT_SPACE = "video_output"
 """The softmax's video vectors: the same ids as the history's, in a table of their own."""
 
 
+@dataclass(frozen=True)
+class VideoFacts:
+    """What the catalogue knows."""
+
+    descriptors: NDArray[np.int32]
+    """[videos + 1, n], what each video shares with others."""
+    days_online: NDArray[np.floating[Any]]
+    """[videos], at the end of the training window. NaN where unknown."""
+
+
 class CandidateModel(Model):
     """The logit of a video is the dot product of its vector and the user's.
 
     Args:
         vocabularies: The number of ids in each space.
         targets: The `label`, `weight` and `age` of every training example.
-        descriptors: [videos + 1, n], what each video shares with others.
     """
 
     def __init__(
@@ -36,7 +47,7 @@ class CandidateModel(Model):
         targets: Mapping[str, NDArray[np.generic]],
         sizes: Sizes,
         config: Config,
-        descriptors: NDArray[np.int32] | None = None,
+        facts: VideoFacts | None = None,
     ) -> None:
         settings, videos = config.candidate, vocabularies[VIDEO_SPACE]
         labels, ages = (
@@ -66,9 +77,14 @@ class CandidateModel(Model):
         shapes = {space: (ids, sizes.widths[space]) for space, ids in vocabularies.items()}
         shapes[OUTPUT_SPACE] = (videos, user_width + self._has_bias)
         self.embeddings = Embeddings(shapes, config.seed)
-        if descriptors is not None:
-            self.embeddings.describe(VIDEO_SPACE, descriptors)
-            self.embeddings.describe(OUTPUT_SPACE, descriptors)
+        self._days_online = None
+        if facts and facts.descriptors.any():
+            self.embeddings.describe(VIDEO_SPACE, facts.descriptors)
+            self.embeddings.describe(OUTPUT_SPACE, facts.descriptors)
+        if facts and np.isfinite(facts.days_online).any():
+            days = np.nan_to_num(np.append(0, facts.days_online), nan=np.inf, posinf=np.inf)
+            np.maximum.at(days, labels, ages)  # A watch proves a wrong upload time wrong.
+            self._days_online = tf.Variable(days, dtype=tf.float32, trainable=False)
 
     @property
     def training_features(self) -> Sequence[Feature]:
@@ -82,6 +98,10 @@ class CandidateModel(Model):
             # Serving never offers these, so the model need not learn to push them down.
             excluded = tf.concat([excluded, batch["history"]], axis=1)
         log_weights = exclude(log_weights, negatives, excluded)
+        if self._days_online is not None:
+            # Nobody turned down a video that did not exist yet.
+            existed = batch["age"][:, None] <= tf.gather(self._days_online, negatives)
+            log_weights = tf.where(existed, log_weights, NEVER)
         return {**batch, "negatives": negatives, "log_weights": log_weights}
 
     def losses(self, batch: Batch, inputs: Batch, *, training: bool) -> tf.Tensor:

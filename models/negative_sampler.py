@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 FREQUENCY_POWER = 0.5
 """Between drawing all videos alike and drawing them as often as they are watched."""
-_NEVER = -1e4
+NEVER = -1e4
 """A log weight whose exponential is 0 in float32, without the NaN that infinity brings."""
 
 
@@ -46,4 +46,4 @@ def exclude(log_weights: tf.Tensor, negatives: tf.Tensor, excluded: tf.Tensor) -
     hits = tf.cast(tf.where(tf.gather(negatives, places) == excluded), tf.int32)
     cells = tf.stack([hits[:, 0], tf.gather_nd(places, hits)], axis=1)
     shape = [tf.shape(excluded)[0], tf.size(negatives)]
-    return log_weights + tf.scatter_nd(cells, tf.fill([tf.shape(cells)[0]], _NEVER), shape)
+    return log_weights + tf.scatter_nd(cells, tf.fill([tf.shape(cells)[0]], NEVER), shape)

@@ -57,8 +57,8 @@ class ExamplesSummary(Report):
     file = "examples.json"
     records: dict[str, int]
     """By split."""
-    end: int
-    """The exclusive end of the training window."""
+    end: int | None
+    """The exclusive end of the training window. None where each user has their own."""
 
 
 class Check(BaseModel):

@@ -58,10 +58,10 @@ class ExampleJob:
         (self.folder / SCHEMA_FILE).write_text(str(example_schema(self.spec.fields)))
         # The stock Trainer is given only the examples, so the catalogue goes with them.
         shutil.copyfile(self.store.folder / CATALOGUE_FILE, self.folder / CATALOGUE_FILE)
-        cutoff = None if self.whole_window else self.window.cutoff
+        cutoff = self.window.cutoff
         summary = ExamplesSummary(
             records={split: totals[split] for split in self.splits},
-            end=self.window.as_of if cutoff is None else cutoff,
+            end=self.window.as_of if self.whole_window and cutoff is not None else cutoff,
         )
         summary.write(self.folder)
         return summary

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
 import tensorflow_transform as tft
-from numpy.typing import NDArray
 
 from nextwatch.components.trainer.export import ServingModule
 from nextwatch.components.trainer.fitting import NEWEST_SHARE, Fitting
@@ -20,9 +19,9 @@ from nextwatch.components.trainer.training_set import TrainingSet, transformed_b
 from nextwatch.components.trainer.warm_start import restore_state
 from nextwatch.components.transform.vocabularies import read_vocabulary
 from nextwatch.features.catalogue import Catalogue
-from nextwatch.features.descriptors import descriptors, new_videos
+from nextwatch.features.descriptors import days_online, descriptors, new_videos
 from nextwatch.features.ids import IdIndex
-from nextwatch.models.candidate_model import OUTPUT_SPACE, CandidateModel
+from nextwatch.models.candidate_model import OUTPUT_SPACE, CandidateModel, VideoFacts
 from nextwatch.models.embeddings import descriptor_space
 from nextwatch.models.model import Model
 from nextwatch.models.ranking_model import RankingModel
@@ -124,22 +123,23 @@ class Training:
         if self.spec.stage == "ranker":
             return RankingModel(features, _counts(ids), targets, sizes, config), ids
 
-        videos, shared, described = self._videos(config.candidate)
+        videos, shared, facts = self._videos(config.candidate)
         ids[VIDEO_SPACE] = videos
-        model = CandidateModel(features, _counts(ids), targets, sizes, config, described)
+        model = CandidateModel(features, _counts(ids), targets, sizes, config, facts)
         descriptor_tables = map(descriptor_space, (VIDEO_SPACE, OUTPUT_SPACE))
         return model, ids | {OUTPUT_SPACE: videos} | dict.fromkeys(descriptor_tables, shared)
 
-    def _videos(self, settings: Candidate) -> tuple[pa.Array, pa.Array, NDArray[np.int32] | None]:
-        """The videos to offer, and their descriptors as `descriptors` gives them."""
+    def _videos(self, settings: Candidate) -> tuple[pa.Array, pa.Array, VideoFacts | None]:
+        """The videos to offer, the descriptors that they share, and what is known of each."""
         watched, folder = self.vocabularies[VIDEO_SPACE], self.files[0].parent.parent
         if not settings.descriptors:
             return watched, watched[:0], None
-        catalogue = Catalogue.read(folder)
-        new = new_videos(catalogue, ExamplesSummary.read(folder).end)
+        catalogue, end = Catalogue.read(folder), ExamplesSummary.read(folder).end
+        new = new_videos(catalogue, end)
         unwatched = new.filter(IdIndex(watched).rows(new) < 0)
         videos = pa.concat_arrays([watched, unwatched])[: settings.vocabulary]
-        return videos, *descriptors(catalogue, videos)
+        shared, described = descriptors(catalogue, videos)
+        return videos, shared, VideoFacts(described, days_online(catalogue, videos, end))
 
 
 def _counts(ids: Mapping[str, pa.Array]) -> dict[str, int]:

@@ -32,6 +32,8 @@ def restore_state(model_folder: Path, stepper: Stepper, ids: Mapping[str, pa.Arr
         for weight, values in zip(model.network.trainable_variables, saved.values(), strict=True):
             weight.assign(values)
     for name, table in model.embeddings.tables.items():
+        if not (folder / f"{name}.npz").exists():
+            continue  # The first descriptors can arrive with the newest videos.
         saved_ids = pq.read_table(folder / f"{name}.parquet")["id"]
         # Row 0 is the zero vector in both, so each id's row is one more than its place.
         saved_rows = np.append(0, IdIndex(saved_ids).rows(ids[name]) + 1)

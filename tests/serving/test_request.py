@@ -95,6 +95,7 @@ def test_query_features_are_computed_once_and_impression_features_for_each_video
     assert {name for name, values in inputs.items() if len(values) == 1} == {
         *("last_watched", "recently_watched", "seed_video", "context__device"),
         *("user__region", "user__language", "user__age"),
+        *("user_click_rate", "user_seconds_per_impression"),
     }
     assert {len(values) for values in inputs.values()} == {1, 5}
 
