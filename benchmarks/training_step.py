@@ -2,6 +2,7 @@
 
 python benchmarks/training_step.py           10,000 videos against 1,000,000
 python benchmarks/training_step.py --paper   the paper's size, and the memory it takes
+python benchmarks/training_step.py --full    the sampled softmax against the full one, at 1,000,000
 """
 
 import argparse
@@ -53,8 +54,16 @@ def fitting(videos: int, settings: dict[str, Any], scratch: Path) -> Fitting:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--paper", action="store_true")
+    parser.add_argument("--full", action="store_true")
+    arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        if parser.parse_args().paper:
+        if arguments.full:
+            for negatives, steps in [(2048, 200), ("all", 3)]:
+                candidate = SMALL_TOWER | {"negatives": negatives, "batch_size": 256}
+                own = fitting(10**6, {"preset": "paper", "candidate": candidate}, Path(scratch))
+                print(f"{negatives} negatives: {own.speed(steps):,.0f} examples/s")
+            return
+        if arguments.paper:
             settings = {
                 "preset": "paper",
                 "searches": COLUMNS | {"query": "query"},

@@ -26,7 +26,6 @@ from nextwatch.components.artifacts import (
     TimeWindow,
     open_store,
 )
-from nextwatch.components.ingest.job import REJECTED_FOLDER
 from nextwatch.components.trainer.run import SAVED_MODEL_FOLDER
 from nextwatch.features.store import Store
 from nextwatch.schemas import manifest as layout
@@ -62,7 +61,6 @@ def publish(
         (layout.CANDIDATE_FOLDER, Path(candidate.uri, SAVED_MODEL_FOLDER)),
         (layout.VIDEO_VECTORS_FILE, Path(candidate.uri, layout.VIDEO_VECTORS_FILE)),
         (layout.INDEX_FOLDER, Path(index.uri)),
-        (layout.LOGS_FOLDER, Path(logs.uri)),
         (Evaluation.file, Path(evaluation.uri, Evaluation.file)),
     ]
     if ranker and not decided.ranker_dropped:
@@ -82,7 +80,9 @@ def push(parts: list[tuple[str, Path]], store: Store) -> Publication:
     output, as_of = Output(store.config.output), to_datetime(store.as_of)
     # The same parts give the same version, so a rerun finds its bundle made.
     origin = [(name, str(source), source.stat().st_mtime_ns) for name, source in parts]
-    digest = hashlib.sha256(f"{origin} {store.config.model_dump_json()}".encode()).hexdigest()
+    digest = hashlib.sha256(
+        f"{origin} {store.folder} {store.config.model_dump_json()}".encode()
+    ).hexdigest()
     bundle = output.bundles / f"{as_of:%Y%m%dT%H%M%SZ}-{digest[:10]}"
     if not _manifest_if_whole(bundle):
         _write(parts, store, bundle)
@@ -119,10 +119,10 @@ def _write(parts: list[tuple[str, Path]], store: Store, bundle: Path) -> None:
 def _assemble(parts: list[tuple[str, Path]], store: Store, draft: Path) -> Manifest:
     for name, source in parts:
         if source.is_dir():
-            ignore = shutil.ignore_patterns(REJECTED_FOLDER)
-            shutil.copytree(source, draft / name, ignore=ignore, dirs_exist_ok=True)
+            shutil.copytree(source, draft / name, dirs_exist_ok=True)
         else:
             shutil.copyfile(source, draft / name)
+    store.export(draft / layout.LOGS_FOLDER)
     files = sorted(file for file in draft.rglob("*") if file.is_file())
     return Manifest(
         version=draft.name,

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from nextwatch.features.arrays import Ints, contiguous, ints, take_or_null
+from nextwatch.features.arrays import Flags, Ints, contiguous, exploded, flags, ints, take_or_null
 from nextwatch.features.ids import IdIndex
 from nextwatch.features.ordering import one_row_per_id, sort_events
 
@@ -69,6 +69,25 @@ class Activity:
             return table if keep.all() else table.filter(keep)
 
         return Activity(self.users, {name: earlier(table) for name, table in self.events.items()})
+
+    def without_strangers(self) -> "Activity":
+        """Drops the users who have no event and no attribute, as `until` may leave them."""
+        known = self.has_attributes.copy()
+        for table in self.events.values():
+            known[ints(table["user"])] = True
+        numbers = (known.cumsum() - 1).astype(np.int32)
+        events = {name: _with_users(t, numbers[ints(t["user"])]) for name, t in self.events.items()}
+        return Activity(self.users.filter(known), events)
+
+    @cached_property
+    def has_attributes(self) -> Flags:
+        """[users]"""
+        known = np.zeros(len(self.users), np.bool_)
+        for column in self.users.drop(["user"]).columns:
+            known[
+                exploded(column)[0] if pa.types.is_list(column.type) else flags(column.is_valid())
+            ] = True
+        return known
 
     @cached_property
     def index(self) -> IdIndex:

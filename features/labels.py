@@ -1,6 +1,7 @@
 """Which watches become the labels of candidate examples."""
 
 import numpy as np
+import pyarrow as pa
 
 from nextwatch.features.arrays import Floats, Ints, ints, positions
 from nextwatch.features.example_age import example_age
@@ -14,10 +15,18 @@ def training_labels(past: Past, ends: Ints) -> Moments:
     users, times = ints(past.watches["user"]), ints(past.watches["time"])
     rows, weights = _choose(past, np.flatnonzero(times < ends[users]))
     ages = example_age(times[rows], ends[users[rows]])
-    labels = _at_watches(past, rows).with_columns(weight=weights, example_age=ages)
+    labels = _at_watches(past, rows).with_columns(weight=weights, example_age=ages, watch=rows)
     if past.config.examples.labels == "held-out":
         return _surround(labels, rows, ends)
     return labels
+
+
+def unchosen_videos(labels: Moments, ends: Ints) -> pa.ChunkedArray:
+    """The video of every other watch in the training window."""
+    watches = labels.past.watches
+    unchosen = ints(watches["time"]) < ends[ints(watches["user"])]
+    unchosen[ints(labels.rows["watch"])] = False
+    return watches["video"].filter(unchosen)
 
 
 def holdout_labels(past: Past, cutoffs: Ints) -> Moments:

@@ -30,7 +30,7 @@ def holdout_impressions(past: Past, cutoffs: Ints, as_of: int) -> Moments:
     _, firsts, pages = np.unique(
         pair_hash(at.users, at.rows["page"]), return_index=True, return_inverse=True
     )
-    return at.with_columns(time=at.times[firsts[pages]], page_number=pages)
+    return at.with_columns(time=at.times[firsts[pages]])
 
 
 def _select(past: Past, wanted: Flags, cutoffs: Ints) -> Moments:

@@ -5,6 +5,7 @@ import numpy as np
 from nextwatch.features.arrays import Ints, ints
 from nextwatch.features.past import Past
 from nextwatch.schemas.summary import Window
+from nextwatch.schemas.time import parse_duration
 
 
 def cutoffs(past: Past, window: Window) -> Ints:
@@ -18,6 +19,16 @@ def cutoffs(past: Past, window: Window) -> Ints:
     several = watched.count > 1
     ends[several] = ints(past.watches["time"])[watched.stop[several] - 1]
     return ends
+
+
+def impression_cutoffs(past: Past, window: Window) -> Ints:
+    """As `cutoffs`, but a held-out last watch takes the impression that led to it along."""
+    ends, impressions = cutoffs(past, window), past.config.impressions
+    if window.cutoff is not None or not impressions:
+        return ends
+    return np.where(
+        ends < window.as_of, ends - parse_duration(impressions.attribution_window), ends
+    )
 
 
 def window_ends(past: Past, window: Window, *, whole: bool) -> Ints:

@@ -1,12 +1,13 @@
 """Ingested logs on disk, as the stages of a run and a bundle both read them."""
 
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from nextwatch.features.activity import Activity, shard_folder
-from nextwatch.features.catalogue import Catalogue
+from nextwatch.features.catalogue import CATALOGUE_FILE, Catalogue
 from nextwatch.features.past import Past
 from nextwatch.features.video_stats import VideoStats
 from nextwatch.schemas.config import Config
@@ -46,6 +47,13 @@ class Store:
     def pasts(self, shard: int, *tables: str) -> Iterator[Past]:
         """A shard's users, a manageable group at a time."""
         return map(self.past, self.activity(shard, *tables).parts(EVENTS_AT_ONCE))
+
+    def export(self, folder: Path) -> None:
+        """A copy that holds nothing from `as_of` on, and no rejected row."""
+        for shard in range(self.summary.shards):
+            self.activity(shard).without_strangers().write(shard_folder(folder, shard))
+        shutil.copyfile(self.folder / CATALOGUE_FILE, folder / CATALOGUE_FILE)
+        self.summary.model_copy(update={"tables": {}}).write(folder)
 
     def all_pasts(self, *tables: str) -> Iterator[Past]:
         for shard in range(self.summary.shards):

@@ -96,7 +96,9 @@ class CandidateModel(Model):
         excluded = batch["label"][:, None]
         if self._mask_watched:
             # Serving never offers these, so the model need not learn to push them down.
-            excluded = tf.concat([excluded, batch["history"]], axis=1)
+            # A rewatch is another matter: it is a choice among videos that were all watched.
+            rewatch = tf.reduce_any(batch["history"] == excluded, axis=1, keepdims=True)
+            excluded = tf.concat([excluded, tf.where(rewatch, 0, batch["history"])], axis=1)
         log_weights = exclude(log_weights, negatives, excluded)
         if self._days_online is not None:
             # Nobody turned down a video that did not exist yet.

@@ -26,9 +26,7 @@ class CandidateNetwork(keras.layers.Layer):
         self.pooling = (
             RecencyBags() if settings.pooling == "recency" else PlainPooling(settings.pooling)
         )
-        self.tower = Tower(
-            features, layers, outputs, linear_path=settings.linear_path, dropout=settings.dropout
-        )
+        self.tower = Tower(features, layers, outputs, settings)
 
     def call(self, inputs: Mapping[str, Tensor], training: bool = False) -> Tensor:
         pooled = {

@@ -32,9 +32,7 @@ class RankingNetwork(keras.layers.Layer):
         self.plain_numbers = tuple(
             f.name for f in features if f.kind is Kind.NUMBER and not settings.powers
         )
-        self.tower = Tower(
-            features, layers, 1, linear_path=settings.linear_path, dropout=settings.dropout
-        )
+        self.tower = Tower(features, layers, 1, settings)
 
     def call(self, inputs: Mapping[str, Tensor], training: bool = False) -> Tensor:
         plain = {name: ops.take(inputs[name], _WITHOUT_POWERS, 1) for name in self.plain_numbers}

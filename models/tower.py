@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from nextwatch.schemas.config import Network
 from nextwatch.schemas.features import Feature, Kind
 
 Tensor = Any
@@ -13,8 +14,6 @@ Tensor = Any
 
 _ALIVE = keras.initializers.Constant(0.01)
 """With a bias of zero, a ReLU would never learn from a user about whom nothing is known."""
-BLANK_SHARE = 0.1
-"""The share of training examples that go without each group of optional features."""
 
 
 class Tower(keras.layers.Layer):
@@ -22,8 +21,6 @@ class Tower(keras.layers.Layer):
 
     Args:
         outputs: The width of a last linear layer. With None, the last ReLU layer is the output.
-        linear_path: Whether a linear map of the inputs is added to the output. Embeddings are
-            then levelled too.
     """
 
     def __init__(
@@ -31,23 +28,23 @@ class Tower(keras.layers.Layer):
         features: Sequence[Feature],
         layers: Sequence[int],
         outputs: int | None,
-        *,
-        linear_path: bool,
-        dropout: float,
+        settings: Network,
     ) -> None:
         super().__init__()
         self.features = tuple(features)
-        self.levels = linear_path
+        self.levels, self.blank_share = settings.linear_path, settings.blank_share
         self.seeds = keras.random.SeedGenerator()
-        self.dropout = keras.layers.Dropout(dropout)
+        self.dropout = keras.layers.Dropout(settings.dropout)
         self.stack = [
-            keras.layers.Dense(width, activation="relu", bias_initializer=_ALIVE)
+            keras.layers.Dense(
+                width, activation="relu", kernel_initializer="he_uniform", bias_initializer=_ALIVE
+            )
             for width in layers
         ]
         if outputs:
             self.stack.append(keras.layers.Dense(outputs))
         self.linear = (
-            keras.layers.Dense(outputs, use_bias=False) if linear_path and layers else None
+            keras.layers.Dense(outputs, use_bias=False) if settings.linear_path and layers else None
         )
 
     def call(self, inputs: Mapping[str, Tensor], training: bool = False) -> Tensor:
@@ -70,7 +67,7 @@ class Tower(keras.layers.Layer):
             part = ops.concatenate(members, axis=1)
             if group and training:
                 lots = keras.random.uniform((ops.shape(part)[0], 1), seed=self.seeds)
-                part = part * ops.cast(lots >= BLANK_SHARE, part.dtype)
+                part = part * ops.cast(lots >= self.blank_share, part.dtype)
             parts.append(part)
         return ops.concatenate(parts, axis=1)
 

@@ -8,17 +8,15 @@ import tensorflow as tf
 from nextwatch.models.embeddings import Batch, embed
 from nextwatch.models.model import Model
 from nextwatch.models.sparse_adagrad import SparseAdagrad
-
-TABLE_RATE_FACTOR = 20.0
-"""Adagrad's steps shrink as it goes and Adam's do not, so the tables start at a higher rate."""
+from nextwatch.schemas.config import Network
 
 
 class Stepper:
     """Trains the network with Adam, and the rows that each batch touches with Adagrad."""
 
-    def __init__(self, model: Model, example: Batch, seed: int) -> None:
+    def __init__(self, model: Model, example: Batch, settings: Network, seed: int) -> None:
         """`example` is any batch, from which the layers learn their shapes."""
-        self.model = model
+        self.model, self._settings = model, settings
         model.outputs(model.inputs(example))
         self._weights = model.network.trainable_variables
         self._dense = keras.optimizers.Adam(beta_2=0.99)
@@ -33,18 +31,19 @@ class Stepper:
         """Everything that is learned."""
         return [*self._weights, *self.model.embeddings.tables.values()]
 
-    def _train(self, examples: Batch, batches: tf.Tensor, rates: tf.Tensor) -> tf.Tensor:
+    def _train(self, examples: Batch, batches: tf.Tensor, paces: tf.Tensor) -> tf.Tensor:
         """A step for each row of `batches` [steps, batch], which index `examples`.
 
-        Returns the mean loss. The loop is in the graph, so Python runs once for all of them.
+        `paces` [steps] scale the learning rates. Returns the mean loss. The loop is in the graph,
+        so Python runs once for all the steps.
         """
         total = tf.constant(0.0)
         for step in tf.range(tf.shape(batches)[0]):
             batch = {name: tf.gather(values, batches[step]) for name, values in examples.items()}
-            total += self._step(batch, rates[step])
+            total += self._step(batch, paces[step])
         return total / tf.cast(tf.size(batches), tf.float32)
 
-    def _step(self, batch: Batch, rate: tf.Tensor) -> tf.Tensor:
+    def _step(self, batch: Batch, pace: tf.Tensor) -> tf.Tensor:
         model, features = self.model, self.model.training_features
         batch = model.with_samples(batch, self._random.uniform([], dtype=tf.float64))
         rows = model.embeddings.read(features, batch)
@@ -53,11 +52,11 @@ class Stepper:
             tape.watch(vectors)
             loss = tf.reduce_sum(model.losses(batch, embed(features, batch, rows), training=True))
         dense, sparse = tape.gradient(loss, (self._weights, vectors))
-        self._dense.learning_rate.assign(rate)
+        self._dense.learning_rate.assign(pace * self._settings.learning_rate)
         self._dense.apply(dense, self._weights)
         for space, gradients in sparse.items():
             summed = tf.convert_to_tensor(gradients)
-            self.sparse.apply(space, rows[space].ids, summed, rate * TABLE_RATE_FACTOR)
+            self.sparse.apply(space, rows[space].ids, summed, pace * self._settings.embedding_rate)
         return loss
 
     def _loss(self, batch: Batch, offset: tf.Tensor) -> tf.Tensor:

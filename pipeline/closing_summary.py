@@ -68,6 +68,8 @@ def model_facts(run: RunSummary) -> Iterator[tuple[str, str]]:
         yield "Evaluation", "none: nobody watched anything in the hold-out"
     if run.training and "ranker" not in run.training:
         yield "Ranker", "none: it needs impressions with watch times"
+    if run.evaluation and "ranker" in run.training and not run.evaluation.ranking:
+        yield "Ranker", "not evaluated: no page of the hold-out has both a click and a skip"
     if run.verdict and run.verdict.ranker_dropped:
         yield "Ranker", f"not used: {run.verdict.ranker_dropped}"
     if run.index:

@@ -69,7 +69,11 @@ def write_lists(tables: Iterator[pa.Table], file: Path) -> None:
 def _without_formulas(table: pa.Table) -> pa.Table:
     """A leading apostrophe keeps a spreadsheet from running text that starts like a formula."""
     columns = [
-        pc.replace_substring_regex(column, _FORMULA_START, r"'\1")
+        pc.if_else(
+            pc.match_substring_regex(column, r"^-\d+$"),
+            column,
+            pc.replace_substring_regex(column, _FORMULA_START, r"'\1"),
+        )
         if pa.types.is_string(column.type)
         else column
         for column in table.columns

@@ -90,3 +90,13 @@ class ProgressBars(logging.Handler):
         match record.args:
             case (int() | float() as advance, int() | float() as total, note):
                 self._progress.update(self._task, advance=advance, total=total, note=note)
+
+
+@contextmanager
+def until_pipe_closes() -> Iterator[None]:
+    """A reader that has had enough, as `head` has, is no failure."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -25,7 +25,9 @@ PAPER_PRESET: dict[str, dict[str, Any]] = {
         "layers": [2048, 1024, 512, 256],
         "linear_path": False,
         "dropout": 0.0,
+        "blank_share": 0.0,
         "catch_up": False,
+        "learning_rate": 1e-3,
         "pooling": "mean",
         "scaling": "min-max",
         "negatives": 2048,
@@ -37,6 +39,7 @@ PAPER_PRESET: dict[str, dict[str, Any]] = {
         "layers": [1024, 512, 256],
         "linear_path": False,
         "dropout": 0.0,
+        "blank_share": 0.0,
         "catch_up": False,
         "weighting": "odds",
     },
@@ -70,6 +73,13 @@ class Examples(Section):
     """`held-out` shows it the watches on both sides of the label. That leaks: for ablations."""
 
 
+Dropout = Annotated[float, Field(ge=0, lt=1, description="The share of inputs that a step hides.")]
+LearningRate = Annotated[
+    float, Field(gt=0, description="Adam's rate at the start. It falls when validation stalls.")
+]
+EmbeddingRate = Annotated[float, Field(gt=0, description="The same for the embedding tables.")]
+
+
 class Network(Section):
     vocabulary: PositiveInt = 1_000_000
     """How many ids of each kind get an embedding. The others are the zero vector."""
@@ -77,14 +87,16 @@ class Network(Section):
     """The widths of the ReLU layers."""
     linear_path: bool = True
     """Adds a linear path beside the ReLU layers, and normalises what goes into both."""
-    dropout: float = Field(0.35, ge=0, lt=1)
-    """The share of inputs that each training step hides."""
+    dropout: Dropout = 0.35
+    blank_share: float = Field(0.1, ge=0, lt=1)
+    """The share of examples trained without the attributes, or the context, that a request may
+    lack."""
     epochs: PositiveFloat | Literal["auto"] = "auto"
     """The most passes over the examples. Early stopping usually ends training sooner."""
     batch_size: PositiveInt | Literal["auto"] = "auto"
     """Examples per step."""
-    learning_rate: float = Field(3e-3, gt=0)
-    """The rate at the start. It falls whenever the validation loss stalls."""
+    learning_rate: LearningRate = 3e-3
+    embedding_rate: EmbeddingRate = 0.06
     catch_up: bool = True
     """Ends training with a short pass over the newest examples, which validation had kept back."""
     without: list[str] = []
@@ -103,15 +115,16 @@ class Candidate(Network):
     popularity: bool = True
     """Adds each video's popularity at the example's time to its logit. Needs example age."""
     descriptors: bool = True
-    """Builds a video's vectors from its channel, topics and categories too, and offers new
-    uploads before their first watch."""
+    """Builds a video's vectors from its channel, topics and categories too, offers new uploads
+    before their first watch, and keeps a video out of the negatives from before its upload."""
     mask_watched: bool = True
     """Keeps a user's history out of their negatives, unless `serving.rewatch` is on."""
 
 
 class Ranker(Network):
-    dropout: float = Field(0.05, ge=0, lt=1)
-    learning_rate: float = Field(1e-3, gt=0)
+    dropout: Dropout = 0.05
+    learning_rate: LearningRate = 1e-3
+    embedding_rate: EmbeddingRate = 0.02
     weighting: Literal["watch-time", "odds", "equal"] = "watch-time"
     """What exp(logit) estimates: expected watch time, the paper's odds of it, or of a click."""
     powers: bool = True

@@ -31,7 +31,10 @@ def load_config(file: Path, overrides: Sequence[str] = ()) -> Config:
     except ValidationError as error:
         raise InputError("\n".join(f"{file}: {line}" for line in _explain(error))) from None
     _check_ignored_features(file, config)
-    return config.model_copy(update={"output": (folder / config.output.expanduser()).resolve()})
+    output = (folder / config.output.expanduser()).resolve()
+    if set(str(output)) & set("*?["):
+        raise InputError(f"{file}: output: TFX would take {output} for a glob; avoid *, ? and [")
+    return config.model_copy(update={"output": output})
 
 
 def _override(settings: dict[str, Any], override: str) -> None:

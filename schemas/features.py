@@ -86,6 +86,8 @@ class ExampleSpec:
 
 USER = Feature("user", Kind.ID)
 LABEL = Feature("label", Kind.ID, VIDEO_SPACE)
+UNCHOSEN = Feature("unchosen", Kind.BAG, VIDEO_SPACE)
+"""The watches that did not become labels. They are in no record, but the vocabulary counts them."""
 EXAMPLE_AGE = Feature("example_age", Kind.NUMBER)
 
 

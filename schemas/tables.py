@@ -21,7 +21,7 @@ Values = Annotated[list[bool | int | float | str], BeforeValidator(_listed)]
 
 _UNIT_WORDS = {
     "ms": "ms|msecs?|millis|milliseconds?",
-    "us": "us|usecs?|micros|microseconds?",
+    "us": "usecs?|micros|microseconds?",
     "s": "s|secs?|seconds?",
     "min": "mins|minutes?",
     "h": "hours?",
@@ -31,10 +31,12 @@ _UNIT_WORDS = {
 def _unit_in_name(column: str | None) -> str | None:
     """The unit that a name such as "play_ms" or "secondsWatched" states."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", column or "")
-    for unit, spellings in _UNIT_WORDS.items():
-        if any(re.fullmatch(spellings, word.lower()) for word in words):
-            return unit
-    return None
+    units = [
+        unit
+        for unit, spellings in _UNIT_WORDS.items()
+        if any(re.fullmatch(spellings, word.lower()) for word in words)
+    ]
+    return units[0] if len(units) == 1 else None
 
 
 class Table(Section):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.features.arrays import flags, ints, positions
+from nextwatch.features.arrays import ints, positions
 from nextwatch.features.moments import Moments
 from nextwatch.models.sizes import candidate_count
 from nextwatch.serving.network import Network
@@ -26,7 +26,7 @@ class Stages:
         ranker = self.ranker if ranked else None
         depth = max(k, candidate_count(at.past.config, len(self.retriever.videos))) if ranker else k
         lists = self.retriever.nominate(at, depth)
-        lists = lists.append_column("source", _sources(at).take(lists["moment"]))
+        lists = lists.append_column("source", _sources(at, self.retriever).take(lists["moment"]))
         if ranker and len(lists):
             lists = rank(ranker, at, lists, k)
         else:
@@ -34,10 +34,9 @@ class Stages:
         return lists.append_column("rank", pa.array(positions(ints(lists["moment"])) + 1))
 
 
-def _sources(at: Moments) -> pa.Array:
-    users = at.past.activity.users
-    has_history = at.watched.count > 0
+def _sources(at: Moments, retriever: Retriever) -> pa.Array:
+    moments, videos = at.seen()
+    has_history = np.bincount(moments, retriever.rows(videos) >= 0, len(at)) > 0
     if "searches" in at.past.activity.events:
         has_history |= at.past.searches_by_user.before(at.users, at.times).count > 0
-    known = [flags(column.take(at.users).is_valid()) for column in users.drop(["user"]).columns]
-    return SOURCES.take(np.where(has_history, 2, np.any(known, axis=0)))
+    return SOURCES.take(np.where(has_history, 2, at.past.activity.has_attributes[at.users]))

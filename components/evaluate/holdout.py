@@ -9,7 +9,7 @@ from nextwatch.features.ids import id_hash, scramble
 from nextwatch.features.labels import holdout_labels
 from nextwatch.features.moments import Moments
 from nextwatch.features.pages import holdout_impressions
-from nextwatch.features.split import cutoffs
+from nextwatch.features.split import cutoffs, impression_cutoffs
 from nextwatch.features.store import Store
 from nextwatch.schemas.summary import Window
 
@@ -33,7 +33,7 @@ class Holdout:
     def impressions(self) -> Iterator[Moments]:
         """The hold-out's impressions, with each user's in one batch."""
         for past in self.store.all_pasts():
-            at = holdout_impressions(past, cutoffs(past, self.window), self.window.as_of)
+            at = holdout_impressions(past, impression_cutoffs(past, self.window), self.window.as_of)
             if len(at := self._sampled(at)):
                 yield at
 

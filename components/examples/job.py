@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import apache_beam as beam
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from nextwatch.components.examples.records import (
     SCHEMA_FILE,
@@ -15,15 +17,17 @@ from nextwatch.components.examples.records import (
     encode,
     example_schema,
     split_folder,
+    unchosen_file,
 )
 from nextwatch.components.jobs import for_each_shard
+from nextwatch.features.arrays import Ints
 from nextwatch.features.catalogue import CATALOGUE_FILE
-from nextwatch.features.labels import holdout_labels, training_labels
+from nextwatch.features.labels import holdout_labels, training_labels, unchosen_videos
 from nextwatch.features.moments import Moments
 from nextwatch.features.pages import holdout_impressions, training_impressions
 from nextwatch.features.past import Past
 from nextwatch.features.signals import compute
-from nextwatch.features.split import window_ends
+from nextwatch.features.split import impression_cutoffs, window_ends
 from nextwatch.features.store import Store
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.features import ExampleSpec
@@ -69,23 +73,32 @@ class ExampleJob:
     def _write(self, shard: int) -> Counter[str]:
         name = f"part-{shard:05d}.tfrecord.gz"
         other_table = "searches" if self.spec.stage == "candidate" else "impressions"
+        unchosen = []
         with ExitStack() as stack:
             writers = {
                 split: stack.enter_context(RecordWriter(split_folder(self.folder, split) / name))
                 for split in self.splits
             }
             for past in self.store.pasts(shard, "watches", other_table):
-                for split, moments in self._moments(past).items():
+                ends = window_ends(past, self.window, whole=self.whole_window)
+                by_split = self._moments(past, ends)
+                if self.spec.stage == "candidate":
+                    unchosen += unchosen_videos(by_split["train"], ends).chunks
+                for split, moments in by_split.items():
                     for at in moments.batches(_RECORDS_AT_ONCE):
                         records = encode(compute(self.spec.fields, at))
                         writers[split].write_all(records)
                         if split == "train" and "sample" in writers:
                             writers["sample"].write_all(records[:: self._sample_stride])
+        if videos := pa.chunked_array(unchosen, pa.string()):
+            file = unchosen_file(split_folder(self.folder, "train") / name)
+            file.parent.mkdir(exist_ok=True)
+            pq.write_table(pa.table({"video": videos}), file)
         return Counter({split: writer.count for split, writer in writers.items()})
 
-    def _moments(self, past: Past) -> dict[str, Moments]:
-        ends = window_ends(past, self.window, whole=self.whole_window)
+    def _moments(self, past: Past, ends: Ints) -> dict[str, Moments]:
         if self.spec.stage == "ranker":
+            ends = impression_cutoffs(past, self.window)
             held_out = holdout_impressions(past, ends, self.window.as_of)
             return {"train": training_impressions(past, ends), "eval": held_out}
         if self.whole_window:

@@ -9,7 +9,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 from tensorflow_transform.tf_metadata import schema_utils
 from tfx_bsl.coders import example_coder
 
-from nextwatch.schemas.features import Feature, Kind
+from nextwatch.schemas.features import UNCHOSEN, Feature, Kind
 
 SCHEMA_FILE = "schema.pbtxt"
 _GZIP_MAGIC = b"\x1f\x8b\x08"
@@ -34,6 +34,11 @@ def split_folder(examples: Path, split: str) -> Path:
 
 def split_files(examples: Path, split: str) -> list[Path]:
     return sorted(split_folder(examples, split).glob("*.gz"))
+
+
+def unchosen_file(records: Path) -> Path:
+    """For a file of candidate records, the videos of its users' other watches, as Parquet."""
+    return records.parents[1] / UNCHOSEN.name / f"{records.name.partition('.')[0]}.parquet"
 
 
 def encode(columns: Mapping[str, pa.Array]) -> list[bytes]:

@@ -37,14 +37,15 @@ def gate(
 def decide(holdout: Holdout, model: Path, evaluation: Evaluation) -> Verdict:
     if not holdout.store.config.gate.enabled:
         return Verdict(live="the gate is off")
-    verdict = Verdict(live=compare_with_live(holdout, model))
+    live = compare_with_live(holdout, model)
+    verdict = Verdict(live=live if isinstance(live, str) else live[0])
     if evaluation.retrieval:
         verdict.refusals += [
             *rules.lags(evaluation.retrieval),
             *rules.sameness(evaluation.retrieval),
         ]
-    if not isinstance(verdict.live, str):
-        verdict.refusals += rules.lags(verdict.live)
+    if not isinstance(live, str):
+        verdict.refusals += rules.lags(*live)
     if evaluation.ranking:
         verdict.ranker_dropped = rules.ranker_lag(evaluation.ranking)
     return verdict

@@ -7,6 +7,7 @@ from nextwatch.components.evaluate.holdout import Holdout
 from nextwatch.components.evaluate.models import exact_retriever
 from nextwatch.components.evaluate.retrieval import MODEL, judge_retrieval
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.features import SEARCH_SPACE, candidate_examples
 from nextwatch.schemas.output import Output
 from nextwatch.schemas.summary import RetrievalQuality
 from nextwatch.schemas.time import to_moment
@@ -14,12 +15,10 @@ from nextwatch.serving.bundle import Bundle
 from nextwatch.serving.recommender import Recommender
 
 LIVE = "the live bundle"
-HEAD_START = 0.25
-"""The share of the hold-out that the live model may have trained on. More would favour it."""
 
 
-def compare_with_live(holdout: Holdout, model: Path) -> RetrievalQuality | str:
-    """The comparison, or why there is none."""
+def compare_with_live(holdout: Holdout, model: Path) -> tuple[RetrievalQuality, float] | str:
+    """The comparison and the share of the hold-out that the live model trained on, or why none."""
     config, window = holdout.store.config, holdout.window
     if not (current := Output(config.output).current).exists():
         return "there is no live bundle"
@@ -28,14 +27,18 @@ def compare_with_live(holdout: Holdout, model: Path) -> RetrievalQuality | str:
     except InputError as error:
         return f"the live bundle cannot be loaded: {error}"
     live_end = to_moment(bundle.manifest.as_of)
-    if window.cutoff is None or (
-        live_end - window.cutoff > HEAD_START * (window.as_of - window.cutoff)
-    ):
+    if window.cutoff is None or live_end >= window.as_of:
         return "the live bundle trained on the hold-out"
-    if bundle.manifest.config.searches and not config.searches:
-        return "the live bundle needs searches, which this run lacks"
+    kinds = {feature.name: feature.kind for feature in candidate_examples(config).features}
+    for feature in candidate_examples(bundle.manifest.config).features:
+        is_absent = feature.space == SEARCH_SPACE and not config.searches
+        if is_absent or kinds.get(feature.name, feature.kind) is not feature.kind:
+            return f"these logs no longer give the live bundle's feature {feature.name}"
 
     unseen = window.model_copy(update={"cutoff": max(window.cutoff, live_end)})
     retrievers = {MODEL: exact_retriever(model, config), LIVE: Recommender(bundle).stages.retriever}
     quality = judge_retrieval(replace(holdout, window=unseen), retrievers)
-    return quality or "nobody watched anything in the hold-out"
+    if not quality:
+        return "nobody watched anything that neither model trained on"
+    head_start = max(0, live_end - window.cutoff) / (window.as_of - window.cutoff)
+    return quality, head_start

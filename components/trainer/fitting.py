@@ -22,7 +22,8 @@ VALIDATION_SHARE = 0.04
 MOST_VALIDATION = 10_000
 FEWEST_VALIDATION = 100
 """With fewer examples than this, stopping early would follow noise."""
-STEPS_WITHOUT_VALIDATION = 300
+FEWEST_STEPS = 300
+"""A deep network can stand still for about this long before it starts to learn."""
 RATE_CUT = 0.3
 CUTS = 2
 """How often a stalled validation loss lowers the rate before it ends training."""
@@ -35,7 +36,7 @@ class Fitting:
         self._examples, self._settings = examples, settings
         self._random = np.random.default_rng(seed)
         self._batch_size = sizes.batch_size(settings, len(examples))
-        self.stepper = Stepper(model, examples.subset(np.arange(len(examples)) < 2), seed)
+        self.stepper = Stepper(model, examples.subset(np.arange(len(examples)) < 2), settings, seed)
         self.checks: list[Check] = []
         self.steps = 0
         self._seconds = 0.0
@@ -50,7 +51,7 @@ class Fitting:
         epoch = math.ceil(np.sum(~held) / self._batch_size)
         feed = self._feed(~held)
         if not held.any():
-            self._check(self._run(feed, self._falling(STEPS_WITHOUT_VALIDATION)))
+            self._check(self._run(feed, self._falling(FEWEST_STEPS)))
             return
         validation = self._examples.subset(held)
         most_steps, interval = (
@@ -61,8 +62,8 @@ class Fitting:
         while self.steps < most_steps and cuts <= CUTS:
             steps = np.arange(self.steps, min(self.steps + interval, most_steps))
             # The rate also falls to zero over the last third, should training get that far.
-            rates = RATE_CUT**cuts * np.minimum(1, 3 * (1 - steps / most_steps))
-            training_loss = self._run(feed, self._settings.learning_rate * rates)
+            paces = RATE_CUT**cuts * np.minimum(1, 3 * (1 - steps / most_steps))
+            training_loss = self._run(feed, paces)
             loss = self._validation_loss(validation)
             self._check(training_loss, loss)
             report_progress(
@@ -70,7 +71,9 @@ class Fitting:
             )
             if loss < best_loss:
                 best, best_loss, best_step = self._snapshot(), loss, self.steps
-            elif self.steps - best_step >= max(2 * interval, self.steps // 10):
+            elif self.steps >= FEWEST_STEPS and self.steps - best_step >= max(
+                2 * interval, self.steps // 10
+            ):
                 self._restore(best)
                 best_step, cuts = self.steps, cuts + 1
         self._restore(best)
@@ -113,18 +116,18 @@ class Fitting:
         return held
 
     def _falling(self, steps: int) -> Floats:
-        return self._settings.learning_rate * np.linspace(1, 0, steps, endpoint=False)
+        return np.linspace(1, 0, steps, endpoint=False)
 
     def _feed(self, chosen: Flags) -> "_Feed":
         return _Feed(self._examples.batches(chosen, self._batch_size, self._random))
 
-    def _run(self, feed: "_Feed", rates: Floats) -> float:
-        """A step at each rate. Returns the mean loss."""
+    def _run(self, feed: "_Feed", paces: Floats) -> float:
+        """A step at each share of the learning rates. Returns the mean loss."""
         started, total, done = time.perf_counter(), 0.0, 0
-        while done < len(rates):
-            block, batches = feed.take(len(rates) - done)
-            own_rates = tf.constant(rates[done : done + len(batches)], tf.float32)
-            total += float(self.stepper.train(block, tf.constant(batches), own_rates)) * len(
+        while done < len(paces):
+            block, batches = feed.take(len(paces) - done)
+            own_paces = tf.constant(paces[done : done + len(batches)], tf.float32)
+            total += float(self.stepper.train(block, tf.constant(batches), own_paces)) * len(
                 batches
             )
             done += len(batches)

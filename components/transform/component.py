@@ -10,7 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import apache_beam as beam
+import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import tensorflow_transform.beam as tft_beam
 from tensorflow_transform.tf_metadata import dataset_metadata, metadata_io
 from tfx.types.standard_artifacts import Examples, TransformGraph
@@ -23,11 +25,17 @@ from nextwatch.components.annotations import (
     Parameter,
     component,
 )
-from nextwatch.components.examples.records import decoded, example_schema, split_files
+from nextwatch.components.examples.records import (
+    decoded,
+    example_schema,
+    split_files,
+    unchosen_file,
+)
 from nextwatch.components.progress import report_progress
 from nextwatch.components.transform.preprocessing import Preprocessing
+from nextwatch.features.arrays import lists
 from nextwatch.schemas.config import Config
-from nextwatch.schemas.features import example_spec
+from nextwatch.schemas.features import UNCHOSEN, example_spec
 
 _RECORDS_AT_ONCE = 32_768
 
@@ -56,15 +64,27 @@ def analyse(
     fields, analysed = preprocessing.spec.fields, preprocessing.analysed
     schema = example_schema(fields)
     needed = example_schema([field for field in fields if field.name in analysed])
-    source = tf_example_record.TFExampleBeamRecord("tfrecord_gzip", ["nextwatch"], schema)
+    source = tf_example_record.TFExampleBeamRecord(
+        "tfrecord_gzip", ["nextwatch"], example_schema([*fields, UNCHOSEN])
+    )
+
+    adapter = source.Project([*analysed, UNCHOSEN.name]).TensorAdapterConfig()
+    columns = adapter.arrow_schema.names
 
     def batches(file: Path) -> Iterator[pa.RecordBatch]:
-        yield from decoded(file, _RECORDS_AT_ONCE, needed)
+        unchosen = pa.array([], pa.large_binary())
+        if unchosen_file(file).exists():
+            unchosen = pq.read_table(unchosen_file(file))["video"].cast(unchosen.type)
+        for batch in decoded(file, _RECORDS_AT_ONCE, needed):
+            # They ride on the file's first record.
+            lengths = np.where(np.arange(len(batch)) == 0, len(unchosen), 0)
+            batch = batch.append_column(UNCHOSEN.name, lists(unchosen, lengths))
+            yield batch.select(columns)
+            unchosen = unchosen[:0]
         report_progress(advance=1, total=len(files) + 1)
 
     with TemporaryDirectory(dir=folder) as scratch, tft_beam.Context(scratch), pipeline:
         records = pipeline | beam.Create(files) | beam.FlatMap(batches)
-        dataset = records, source.Project(analysed).TensorAdapterConfig()
-        graph = dataset | tft_beam.AnalyzeDataset(lambda raw: preprocessing(raw))
+        graph = (records, adapter) | tft_beam.AnalyzeDataset(lambda raw: preprocessing(raw))
         _ = graph | tft_beam.WriteTransformFn(str(folder))
     metadata_io.write_metadata(dataset_metadata.DatasetMetadata(schema), str(folder / "metadata"))

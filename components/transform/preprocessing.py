@@ -14,7 +14,15 @@ from nextwatch.components.transform.quantiles import (
 )
 from nextwatch.components.transform.vocabularies import look_up, vocabulary
 from nextwatch.schemas.config import Config
-from nextwatch.schemas.features import ATTRIBUTE_SPACE, EXAMPLE_AGE, ExampleSpec, Feature, Kind
+from nextwatch.schemas.features import (
+    ATTRIBUTE_SPACE,
+    EXAMPLE_AGE,
+    UNCHOSEN,
+    VIDEO_SPACE,
+    ExampleSpec,
+    Feature,
+    Kind,
+)
 
 Tensors = Mapping[str, Any]
 
@@ -50,6 +58,8 @@ class Preprocessing:
         fields = self.spec.spaces[space]
         tokens = {field.name: _tokens(field, raw[field.name]) for field in fields}
         counted = [self._counted(raw, f.name, tokens[f.name]) for f in self.spec.counted(space)]
+        if space == VIDEO_SPACE:
+            counted.append(raw[UNCHOSEN.name].values)
         top = getattr(self.config, self.spec.stage).vocabulary
         known = vocabulary(space, tf.concat(counted, 0), top)
         # In one look-up, since each would hold its own copy of the vocabulary.

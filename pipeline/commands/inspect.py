@@ -9,7 +9,7 @@ from rich.table import Table
 
 from nextwatch.pipeline.commands.options import Json
 from nextwatch.pipeline.list_output import printable
-from nextwatch.pipeline.terminal import libraries_logging_to
+from nextwatch.pipeline.terminal import libraries_logging_to, until_pipe_closes
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.output import Output
@@ -45,11 +45,12 @@ def inspect(
     if not first:
         Console(stderr=True).print("No records match.")
     console = Console(highlight=False)
-    for record in islice(chain(first, records), limit or None):
-        if as_json:
-            print(json.dumps(record))
-        else:
-            console.print(_card(record), "")
+    with until_pipe_closes():
+        for record in islice(chain(first, records), limit or None):
+            if as_json:
+                print(json.dumps(record))
+            else:
+                console.print(_card(record), "")
 
 
 def _locate(sources: list[Path], stage: str, split: str) -> tuple[list[Path], Path | None]:

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from nextwatch.pipeline.commands.options import Json
 from nextwatch.pipeline.list_output import check_out_file, list_table, write_lists
-from nextwatch.pipeline.terminal import libraries_logging_to
+from nextwatch.pipeline.terminal import libraries_logging_to, until_pipe_closes
 from nextwatch.schemas.errors import InputError
 from nextwatch.serving.bundle import Bundle
 
@@ -45,12 +45,13 @@ def recommend(
     if out:
         write_lists(tables, out)
         return
-    for table in tables:
-        if as_json:
-            for row in table.to_pylist():
-                print(json.dumps(row))
-        else:
-            Console(highlight=False).print(list_table(table.to_pylist(), with_user=everyone))
+    with until_pipe_closes():
+        for table in tables:
+            if as_json:
+                for row in table.to_pylist():
+                    print(json.dumps(row))
+            else:
+                Console(highlight=False).print(list_table(table.to_pylist(), with_user=everyone))
 
 
 def _ids(line: str) -> list[str]:

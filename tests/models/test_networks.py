@@ -11,6 +11,7 @@ from nextwatch.models.embeddings import embed
 from nextwatch.models.ranking_model import RankingModel
 from nextwatch.models.sizes import candidate_sizes, embedding_width, ranker_sizes
 from nextwatch.models.training_step import Stepper
+from nextwatch.schemas.config import Network
 from nextwatch.schemas.features import Feature, Kind
 from tests.logs import Logs, event
 
@@ -69,7 +70,7 @@ def dense_layers(model):
 def test_the_candidate_loss_is_a_softmax_of_dot_products_with_the_served_vectors(settings):
     model = candidate_model(settings)
     example = batch(history=[[3, 4]], label=[7], weight=[2.0], age=[0.0])
-    loss = Stepper(model, example, seed=0).loss(example, np.float64(0.5))
+    loss = Stepper(model, example, Network(), seed=0).loss(example, np.float64(0.5))
     logits = model.video_vectors() @ user_vectors(model, [3, 4])[0]
     assert float(loss) == pytest.approx(-2 * log_softmax(logits)[7 - 1], rel=1e-5)
 
@@ -127,11 +128,11 @@ def test_the_papers_ranker_is_the_best_of_its_table():
 def test_a_step_changes_only_the_batchs_rows():
     model = candidate_model({"candidate.negatives": 4, "candidate.dropout": 0})
     examples = batch(history=[[3, 0], [4, 3]], label=[7, 8], weight=[1.0, 1.0], age=[0.0, 0.0])
-    stepper, tables = Stepper(model, examples, seed=0), model.embeddings.tables
+    stepper, tables = Stepper(model, examples, Network(), seed=0), model.embeddings.tables
 
     def rows_moved_by_a_step_on(example):
         before = {space: table.numpy() for space, table in tables.items()}
-        stepper.train(examples, tf.constant([[example]]), tf.constant([0.01]))
+        stepper.train(examples, tf.constant([[example]]), tf.constant([1.0]))
         moved = {space: (table.numpy() != before[space]).any(1) for space, table in tables.items()}
         return {space: set(np.flatnonzero(rows)) for space, rows in moved.items()}
 
@@ -148,7 +149,9 @@ def test_the_vector_of_unknown_ids_stays_zero_in_training():
     examples = impression(video=0, last_watched=2) | batch(clicked=[1.0], watch_time=[60.0])
     table = model.embeddings.tables["video"]
     known = table[2].numpy()
-    Stepper(model, examples, seed=0).train(examples, tf.constant([[0]]), tf.constant([0.01]))
+    Stepper(model, examples, Network(), seed=0).train(
+        examples, tf.constant([[0]]), tf.constant([1.0])
+    )
     assert (table[2].numpy() != known).any()
     assert not table[0].numpy().any()
 

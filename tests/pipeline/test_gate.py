@@ -12,7 +12,7 @@ from nextwatch.schemas.summary import RunSummary
 from nextwatch.serving import Recommender
 from tests.logs import Logs, in_turn
 
-UNTRAINED = ("--set", "candidate.learning_rate=1e-9")
+UNTRAINED = ("--set", "candidate={learning_rate: 1.0e-9, embedding_rate: 1.0e-9}")
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +71,9 @@ def test_a_dropped_ranker_is_left_out_of_the_bundle(service_run, monkeypatch):
     assert "it is worse" in (summary.folder / "report.html").read_text()
     rows = Recommender.load(summary.bundle).recommend("u1")
     assert [row["score"] for row in rows] == [row["candidate_score"] for row in rows]
+
+
+def test_a_bundle_holds_nothing_from_after_its_end(yesterday):
+    lists = Recommender.load(yesterday.bundle).recommend_all(k=1)
+    users = {user for table in lists for user in table["user"].to_pylist()}
+    assert users == {f"u{n}" for n in range(600) if n % 10 < 9}

@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import pytest
 
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.errors import InputError
+from tests.commands import python
 
 MINIMAL = "watches: {path: logs/*.csv, user: u, video: v, time: t}\n"
 
@@ -73,3 +76,8 @@ def test_a_bad_setting_is_explained(load, override, message):
 def test_a_bad_file_is_named(load, text, message):
     with pytest.raises(InputError, match=rf"my\.yaml: {message}"):
         load(text=text)
+
+
+def test_the_page_of_settings_is_the_schemas():
+    docs = Path(__file__).parents[2] / "docs"
+    assert python(docs / "generate_settings.py").stdout == (docs / "settings.md").read_text()

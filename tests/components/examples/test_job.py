@@ -97,3 +97,14 @@ def test_stock_tools_parse_the_records_with_the_schema_beside_them(jobs, expecte
     assert set(parsed) == set(expected[stage, "train"][0])
     users = sorted(user.decode() for user in parsed["user"].numpy())
     assert users == column(expected[stage, "train"], "user")
+
+
+def test_the_click_that_led_to_a_held_out_last_watch_is_held_out_too(tmp_path):
+    watches = [event("ann", "a", 1), event("ann", "b", 2)]
+    clicks = [
+        event("ann", w["video"], n + 0.999, clicked=True, watch_time=9)
+        for n, w in enumerate(watches)
+    ]
+    jobs = Jobs(Logs(watches, clicks, settings={"split.holdout": "last-watch"}).write(tmp_path))
+    assert [record["video"] for record in jobs.records("ranker")] == ["a"]
+    assert [record["video"] for record in jobs.records("ranker", "eval")] == ["b"]

@@ -14,7 +14,7 @@ from nextwatch.serving.network import Network
 from nextwatch.serving.request import Request
 from nextwatch.serving.retrieval import Retriever
 from tests.jobs import Jobs, transformed
-from tests.logs import Logs, day, event, search
+from tests.logs import Logs, day, event, in_turn, search
 
 SMALL_PAPER = {"preset": "paper", "candidate.width": 16, "candidate.layers": [64, 32]}
 
@@ -166,3 +166,27 @@ def test_a_new_upload_is_found_by_its_channel_before_anyone_has_watched_it(tmp_p
     for liked, other in ["xy", "yx"]:
         chances = lesson.probabilities(retriever, history=[f"{liked}1", f"{liked}2"])
         assert chances[f"{liked}-new"] > 5 * chances[f"{other}-new"]
+
+
+def test_users_who_go_round_a_short_cycle_teach_its_order(tmp_path):
+    watches = [
+        watch
+        for n in range(60)
+        for watch in in_turn(f"u{n}", ("abc" * 101)[n % 3 :][:300], step=0.03)
+    ]
+    logs = Logs(watches)
+    lesson = Lesson(logs, Jobs(logs.write(tmp_path)))
+    retriever = lesson.retriever(lesson.train({}))
+    for watched, following in ["ab", "bc", "ca"]:
+        assert lesson.probabilities(retriever, history=[watched])[following] > 0.8
+
+
+def test_the_vocabulary_holds_the_watches_that_did_not_become_labels(tmp_path):
+    watches = [
+        watch for n in range(3) for watch in in_turn(f"u{n}", [f"{n}-{v}" for v in range(40)])
+    ]
+    settings = {"examples.per_user": 5, "split.holdout": "1d"}
+    logs = Logs([*watches, event("late", "held-out", 2)], settings=settings)
+    training = Jobs(logs.write(tmp_path)).training("candidate")
+    assert len(training.examples) == 15
+    assert set(training.vocabularies["video"].to_pylist()) == {row["video"] for row in watches}
