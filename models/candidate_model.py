@@ -44,18 +44,15 @@ class CandidateModel(Model):
         self,
         features: Sequence[Feature],
         vocabularies: Mapping[str, int],
-        targets: Mapping[str, NDArray[np.generic]],
+        targets: Mapping[str, NDArray[Any]],
         sizes: Sizes,
         config: Config,
         facts: VideoFacts | None = None,
     ) -> None:
         settings, videos = config.candidate, vocabularies[VIDEO_SPACE]
-        labels, ages = (
-            np.asarray(targets["label"], np.int32),
-            np.asarray(targets["age"], np.float32),
-        )
+        labels, ages = targets["label"], targets["age"]
         self.features = features
-        self._mean_weight = float(np.mean(np.asarray(targets["weight"], np.float64)))
+        self._mean_weight = float(targets["weight"].mean(dtype=np.float64))
         self._mask_watched = settings.mask_watched and not config.serving.rewatch
         self._sampler = NegativeSampler(
             np.bincount(labels, minlength=videos + 1)[1:],
@@ -77,14 +74,10 @@ class CandidateModel(Model):
         shapes = {space: (ids, sizes.widths[space]) for space, ids in vocabularies.items()}
         shapes[OUTPUT_SPACE] = (videos, user_width + self._has_bias)
         self.embeddings = Embeddings(shapes, config.seed)
-        self._days_online = None
         if facts and facts.descriptors.any():
             self.embeddings.describe(VIDEO_SPACE, facts.descriptors)
             self.embeddings.describe(OUTPUT_SPACE, facts.descriptors)
-        if facts and np.isfinite(facts.days_online).any():
-            days = np.nan_to_num(np.append(0, facts.days_online), nan=np.inf, posinf=np.inf)
-            np.maximum.at(days, labels, ages)  # A watch proves a wrong upload time wrong.
-            self._days_online = tf.Variable(days, dtype=tf.float32, trainable=False)
+        self._days_online = _days_online(facts, labels, ages) if facts else None
 
     @property
     def training_features(self) -> Sequence[Feature]:
@@ -132,3 +125,12 @@ class CandidateModel(Model):
             users = tf.concat([users, self._prior.trust(trust)], axis=1)
         # A constant 1 makes the first column of each video's vector its bias.
         return tf.pad(users, [[0, 0], [1, 0]], constant_values=1) if self._has_bias else users
+
+
+def _days_online(facts: VideoFacts, labels: NDArray[Any], ages: NDArray[Any]) -> tf.Variable | None:
+    """By id. Infinite where the upload time is unknown, and None if all are."""
+    if np.isnan(facts.days_online).all():
+        return None
+    days = np.nan_to_num(np.append(0, facts.days_online), nan=np.inf)
+    np.maximum.at(days, labels, ages)  # An earlier watch proves an upload time wrong.
+    return tf.Variable(days, dtype=tf.float32, trainable=False)

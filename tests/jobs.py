@@ -29,17 +29,17 @@ class Jobs:
 
     @cached_property
     def summary(self):
-        return ingest_logs(self._pipeline(), self.config, self.folder("logs"))
+        return ingest_logs(self.pipeline(), self.config, self.folder("logs"))
 
     @cached_property
     def window(self):
-        return choose_window(self._pipeline(), self._store(), self.folder("window"))
+        return choose_window(self.pipeline(), self._store(), self.folder("window"))
 
     @cached_property
     def store(self):
         if not self.config.has_ranker:
             return self._store()
-        write_video_stats(self._pipeline(), self._store(), self.folder("stats"))
+        write_video_stats(self.pipeline(), self._store(), self.folder("stats"))
         return self._store(self.folder("stats"))
 
     def folder(self, name):
@@ -50,7 +50,7 @@ class Jobs:
         folder = self.folder(f"{stage}-whole" if whole_window else stage)
         if not any(folder.iterdir()):
             spec = example_spec(stage, self.config)
-            ExampleJob(spec, self.store, self.window, folder, whole_window).run(self._pipeline())
+            ExampleJob(spec, self.store, self.window, folder, whole_window).run(self.pipeline())
         return split_files(folder, split)
 
     def records(self, stage, split="train", whole_window=False):
@@ -59,14 +59,14 @@ class Jobs:
     def training(self, stage):
         """Runs TF-Transform, which takes seconds: share the result."""
         spec, graph = example_spec(stage, self.config), self.folder(f"{stage}-graph")
-        analyse(self._pipeline(), Preprocessing(spec, self.config), self.files(stage), graph)
+        analyse(self.pipeline(), Preprocessing(spec, self.config), self.files(stage), graph)
         return Training(spec, self.files(stage), graph, self.folder(f"{stage}-scratch"))
 
     def _store(self, stats=None):
         after_last_event = self.summary.last_event + 1
         return Store(self.folder("logs"), self.config, self._as_of or after_last_event, stats)
 
-    def _pipeline(self):
+    def pipeline(self):
         options = ["--runner=FnApiRunner", f"--direct_num_workers={self._workers}"]
         return beam.Pipeline(options=PipelineOptions(options))
 

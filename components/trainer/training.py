@@ -14,7 +14,7 @@ import tensorflow as tf
 import tensorflow_transform as tft
 
 from nextwatch.components.trainer.export import ServingModule
-from nextwatch.components.trainer.fitting import NEWEST_SHARE, Fitting
+from nextwatch.components.trainer.fitting import Fitting
 from nextwatch.components.trainer.training_set import TrainingSet, transformed_batches
 from nextwatch.components.trainer.warm_start import restore_state
 from nextwatch.components.transform.vocabularies import read_vocabulary
@@ -30,6 +30,10 @@ from nextwatch.schemas.config import Candidate, Config
 from nextwatch.schemas.errors import InputError, RefusedError
 from nextwatch.schemas.features import ATTRIBUTE_SPACE, VIDEO_SPACE, ExampleSpec
 from nextwatch.schemas.summary import ExamplesSummary, Sizes, TrainingSummary
+
+REFRESH_SHARE = 0.1
+"""The newest share of the examples that a refresh passes over, beside those of new videos."""
+FEWEST_REFRESH_STEPS = 50
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,8 @@ class Training:
         examples, model = self.examples, fitting.stepper.model
         if base:
             is_new = restore_state(base, fitting.stepper, ids)
-            fitting.catch_up(fitting.newest(NEWEST_SHARE) | is_new[examples.targets["label"]])
+            new = fitting.newest(REFRESH_SHARE) | is_new[examples.targets["label"]]
+            fitting.catch_up(new, FEWEST_REFRESH_STEPS)
         else:
             fitting.train()
         if not all(np.isfinite(variable.numpy()).all() for variable in fitting.stepper.variables):

@@ -78,6 +78,21 @@ class TrainingSet:
             return _tensors(stored)
 
 
+class Feed:
+    """Hands out the batches of an endless series of blocks, any number at a time."""
+
+    def __init__(self, blocks: Iterator[tuple[Batch, NDArray[np.int32]]]) -> None:
+        self._blocks = blocks
+        self._block: Batch = {}
+        self._waiting = np.empty((0, 0), np.int32)
+
+    def take(self, most: int) -> tuple[Batch, NDArray[np.int32]]:
+        if not len(self._waiting):
+            self._block, self._waiting = next(self._blocks)
+        taken, self._waiting = self._waiting[:most], self._waiting[most:]
+        return self._block, taken
+
+
 def transformed_batches(files: Sequence[Path], spec: ExampleSpec, layer: Any) -> Iterator[Arrays]:
     """Parses the records and applies TF-Transform's `layer`, on all cores."""
     parsing = feature_spec(spec.fields)
@@ -104,11 +119,16 @@ def _blocks(batches: Iterator[Arrays]) -> Iterator[tuple[Arrays, bool]]:
     """Joined batches, each with whether it is the last."""
     waiting: list[Arrays] = []
     for batch in batches:
-        if sum(values.nbytes for part in waiting for values in part.values()) >= BLOCK_BYTES:
+        if waiting and _joined_bytes([*waiting, batch]) > BLOCK_BYTES:
             yield _join(waiting), False
             waiting = []
         waiting.append(batch)
     yield _join(waiting), True
+
+
+def _joined_bytes(parts: Sequence[Arrays]) -> int:
+    widest = sum(max(part[name][:1].nbytes for part in parts) for name in parts[0])
+    return widest * sum(len(part["age"]) for part in parts)
 
 
 def _join(parts: Sequence[Arrays]) -> Arrays:

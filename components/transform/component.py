@@ -62,14 +62,11 @@ def analyse(
     pipeline: beam.Pipeline, preprocessing: Preprocessing, files: list[Path], folder: Path
 ) -> None:
     fields, analysed = preprocessing.spec.fields, preprocessing.analysed
-    schema = example_schema(fields)
-    needed = example_schema([field for field in fields if field.name in analysed])
-    source = tf_example_record.TFExampleBeamRecord(
-        "tfrecord_gzip", ["nextwatch"], example_schema([*fields, UNCHOSEN])
-    )
-
+    everything = example_schema([*fields, UNCHOSEN])
+    source = tf_example_record.TFExampleBeamRecord("tfrecord_gzip", ["nextwatch"], everything)
     adapter = source.Project([*analysed, UNCHOSEN.name]).TensorAdapterConfig()
     columns = adapter.arrow_schema.names
+    needed = example_schema([field for field in fields if field.name in analysed])
 
     def batches(file: Path) -> Iterator[pa.RecordBatch]:
         unchosen = pa.array([], pa.large_binary())
@@ -87,4 +84,5 @@ def analyse(
         records = pipeline | beam.Create(files) | beam.FlatMap(batches)
         graph = (records, adapter) | tft_beam.AnalyzeDataset(lambda raw: preprocessing(raw))
         _ = graph | tft_beam.WriteTransformFn(str(folder))
-    metadata_io.write_metadata(dataset_metadata.DatasetMetadata(schema), str(folder / "metadata"))
+    raw = dataset_metadata.DatasetMetadata(example_schema(fields))
+    metadata_io.write_metadata(raw, str(folder / "metadata"))

@@ -38,7 +38,6 @@ def test_many_short_watches_rank_below_fewer_long_ones(predicted):
 
 
 def test_the_default_predicts_watch_time_per_impression(predicted):
-    # Dropout would hide the video at times, and so draw the two towards each other.
     seconds = predicted({})
     assert seconds == pytest.approx({"documentary": 6.0, "clickbait": 2.0}, rel=0.04)
 

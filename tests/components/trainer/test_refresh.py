@@ -1,0 +1,57 @@
+"""The refresh starts from the evaluated model, by id, and learns the newest videos."""
+
+import pytest
+
+from nextwatch.components.trainer.training import Training
+from nextwatch.components.trainer.warm_start import save_state
+from nextwatch.components.transform.component import analyse
+from nextwatch.components.transform.preprocessing import Preprocessing
+from nextwatch.models.index import ExactIndex
+from nextwatch.serving.network import Network
+from nextwatch.serving.request import Request
+from nextwatch.serving.retrieval import Retriever
+from tests.jobs import Jobs
+from tests.logs import Logs, in_turn
+
+
+@pytest.fixture(scope="module")
+def next_after(tmp_path_factory):
+    """Users watch a pair of videos. On the last day a new pair overtakes all the others."""
+    pairs = ["ab", "cd", "cd", "ef", "ef", "ef"]
+    old = [w for n in range(600) for w in in_turn(f"u{n}", pairs[n % 6], start=n / 75)]
+    new = [w for n in range(350) for w in in_turn(f"new{n}", "xy", start=9.5)]
+    logs = Logs(old + new, settings={"split.holdout": "1d"})
+    jobs = Jobs(logs.write(tmp_path_factory.mktemp("refresh")))
+    before = jobs.training("candidate")
+    base, folder = before.train(jobs.config), jobs.folder("base")
+    base.summary.write(folder)
+    save_state(folder, base.fitting.stepper, base.ids)
+
+    files, graph = jobs.files("candidate", whole_window=True), jobs.folder("whole-graph")
+    analyse(jobs.pipeline(), Preprocessing(before.spec, jobs.config), files, graph)
+    refreshed = Training(before.spec, files, graph, jobs.folder("scratch")).train(
+        jobs.config, folder
+    )
+    assert refreshed.ids["video"][:6] != base.ids["video"]
+    assert refreshed.summary.steps < base.summary.steps / 4
+
+    index = ExactIndex(refreshed.fitting.stepper.model.video_vectors())
+    retriever = Retriever.of_network(
+        Network(refreshed.module), index, refreshed.ids["video"], jobs.config
+    )
+
+    def best(history):
+        at = Request(jobs.window.as_of, history=history).moment(jobs.store, None)
+        return retriever.nominate(at, 8)["video"].to_pylist()
+
+    return best
+
+
+@pytest.mark.parametrize("pair", ["ab", "cd", "ef"])
+def test_what_was_learned_carries_over_though_every_row_has_moved(next_after, pair):
+    assert next(video for video in next_after([pair[0]]) if video not in "xy") == pair[1]
+
+
+def test_the_newest_videos_are_learned(next_after):
+    assert next_after([])[0] in "xy"
+    assert next_after(["x"])[0] == "y"

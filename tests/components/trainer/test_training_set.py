@@ -1,0 +1,37 @@
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from nextwatch.components.trainer import training_set
+from nextwatch.components.trainer.training_set import TrainingSet
+
+
+def batches():
+    """Example n has the label n, and a bag of n. Each batch pads its bags to another width."""
+    for width, labels in enumerate(np.split(np.arange(1, 61, dtype=np.int32), 6), start=1):
+        bags = np.pad(labels[:, None], [(0, 0), (0, width - 1)])
+        yield {"label": labels, "age": labels.astype(np.float32), "bag": bags}
+
+
+@pytest.fixture(params=[(1 << 20, 1), (300, 6)], ids=["in memory", "on disk"])
+def examples_and_blocks(request, tmp_path, monkeypatch):
+    block_bytes, blocks = request.param
+    monkeypatch.setattr(training_set, "BLOCK_BYTES", block_bytes)
+    examples = TrainingSet(batches(), tmp_path)
+    assert len(list(tmp_path.iterdir())) == (blocks if blocks > 1 else 0)
+    return examples, blocks
+
+
+def test_an_epoch_feeds_each_chosen_example_once_and_shuffled(examples_and_blocks):
+    examples, blocks = examples_and_blocks
+    even = examples.targets["label"] % 2 == 0
+    epoch = islice(examples.batches(even, 5, np.random.default_rng(0)), blocks)
+    fed = [int(bag.sum()) for block, rows in epoch for bag in block["bag"].numpy()[rows.ravel()]]
+    assert sorted(fed) == list(range(2, 61, 2)) != fed
+
+
+def test_a_subset_gathers_from_every_block(examples_and_blocks):
+    examples, _ = examples_and_blocks
+    subset = examples.subset(np.isin(examples.targets["label"], [3, 33, 60]))
+    assert subset["bag"].numpy().sum(axis=1).tolist() == [3, 33, 60]
