@@ -6,8 +6,6 @@ python benchmarks/quality.py simulated          services of very different shape
 """
 
 import argparse
-import subprocess
-import sys
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,9 +14,9 @@ from statistics import mean, stdev
 from tempfile import TemporaryDirectory
 
 import yaml
+from harness import NEXTWATCH, movielens_settings, timed
 
 from nextwatch.pipeline.simulator import Service, simulate
-from nextwatch.schemas.summary import RunSummary
 
 REPOSITORY = Path(__file__).parents[1]
 SEEDS = range(3)
@@ -36,22 +34,13 @@ SHAPES = {
 }
 
 
-def run(config: Path, seed: int) -> RunSummary:
-    command = [REPOSITORY / "local_runner.py", config, "--json", "--set", f"seed={seed}"]
-    process = subprocess.run(
-        [sys.executable, *command], capture_output=True, text=True, check=False
-    )
-    if process.returncode:
-        sys.exit(process.stderr)
-    return RunSummary.model_validate_json(process.stdout)
-
-
 def report(title: str, config_of: Callable[[int], Path]) -> None:
     figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     seconds = []
     for seed in SEEDS:
-        summary = run(config_of(seed), seed)
-        seconds.append(summary.seconds)
+        run = timed(NEXTWATCH, "run", config_of(seed), "--json", "--set", f"seed={seed}")
+        summary = run.summary
+        seconds.append(run.seconds)
         for name, quality in summary.evaluation.retrieval.recommenders.items():
             for metric in METRICS:
                 figures[name][metric].append(quality.metrics[metric].value)
@@ -75,15 +64,8 @@ def kuairand(data: Path, folder: Path) -> None:
 
 
 def movielens(sequences: Path, folder: Path) -> None:
-    """The sequences have an order but no times, so there is no example age."""
-    columns = {"user": "user_id", "video": "movie_id", "time": "position", "time_unit": "s"}
-    settings = {
-        "watches": {"path": str(sequences.resolve()), **columns},
-        "split": {"holdout": "last-watch"},
-        "examples": {"per_user": "all", "example_age": False},
-    }
     config = folder / "movielens.yaml"
-    config.write_text(yaml.safe_dump(settings))
+    config.write_text(yaml.safe_dump(movielens_settings(sequences)))
     report("MovieLens-1M, leave-one-out", lambda seed: config)
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from nextwatch.components.trainer.fitting import Fitting
 from nextwatch.components.trainer.training_set import TrainingSet
 from nextwatch.models.candidate_model import CandidateModel
-from nextwatch.models.sizes import candidate_sizes
+from nextwatch.models.sizes import batch_size, candidate_sizes
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.features import SEARCH_SPACE, VIDEO_SPACE, candidate_examples
 
@@ -48,7 +48,9 @@ def fitting(videos: int, settings: dict[str, Any], scratch: Path) -> Fitting:
     training_set = TrainingSet(iter([examples]), scratch)
     features, sizes = candidate_examples(config).features, candidate_sizes(config, ids, EXAMPLES)
     model = CandidateModel(features, ids, training_set.targets, sizes, config)
-    return Fitting(model, training_set, config.candidate, seed=0)
+    return Fitting(
+        model, training_set, config.candidate, batch_size(config.candidate, EXAMPLES), seed=0
+    )
 
 
 def main() -> None:

@@ -14,7 +14,8 @@ from nextwatch.components.annotations import (
     component,
 )
 from nextwatch.components.artifacts import Logs, TimeWindow
-from nextwatch.components.ingest.job import REJECTED_FOLDER
+from nextwatch.components.ingest.tally import refuse_many_rejected
+from nextwatch.components.ingest.tasks import REJECTED_FOLDER
 from nextwatch.components.jobs import for_each_shard
 from nextwatch.features.arrays import Ints, ints
 from nextwatch.features.store import Store
@@ -40,7 +41,7 @@ def split(
     config, folder = Config.model_validate_json(settings), Path(logs.uri)
     summary = LogsSummary.read(folder)
     # Not in Ingest, because TFX deletes a failed stage's output, and the rejected rows with it.
-    _refuse_many_rejected(summary, config, folder)
+    refuse_many_rejected(summary.tables, config.max_rejected, folder / REJECTED_FOLDER)
     store = Store(folder, config, to_moment(as_of) if as_of else summary.last_event + 1)
     choose_window(beam_pipeline, store, Path(window.uri)).write(Path(window.uri))
 
@@ -52,9 +53,11 @@ def choose_window(pipeline: beam.Pipeline, store: Store, scratch: Path) -> Windo
     watches, users = np.sum(for_each_shard(pipeline, store.summary.shards, count, scratch), axis=0)
     if not watches[-1]:
         raise InputError(f"watches: there is none before {to_datetime(store.as_of).isoformat()}")
+    window = partial(Window, as_of=store.as_of, users=users[-1])
     if holdout == "last-watch":
-        return Window(
-            as_of=store.as_of, cutoff=None, training_watches=watches[-1], holdout_users=users[-1]
+        held = users[-1]
+        return window(
+            cutoff=None, training_watches=watches[-1], holdout_users=held, holdout_watches=held
         )
 
     chosen = _auto_length(watches, users) if holdout == "auto" else 0
@@ -64,8 +67,11 @@ def choose_window(pipeline: beam.Pipeline, store: Store, scratch: Path) -> Windo
             f"watches: there is none to train on before the hold-out, which starts at "
             f"{to_datetime(cutoff).isoformat()}; check watches.time_unit, or set split.holdout"
         )
-    return Window(
-        as_of=store.as_of, cutoff=cutoff, training_watches=training, holdout_users=users[chosen]
+    return window(
+        cutoff=cutoff,
+        training_watches=training,
+        holdout_users=users[chosen],
+        holdout_watches=watches[chosen],
     )
 
 
@@ -88,15 +94,3 @@ def _auto_length(watches: Ints, users: Ints) -> int:
         return longest
     enough = int(np.searchsorted(users, min(ENOUGH_USERS, users[-1] / 2)))
     return max(day, min(enough, longest))
-
-
-def _refuse_many_rejected(summary: LogsSummary, config: Config, logs: Path) -> None:
-    for name, table in summary.tables.items():
-        read = table.rows + table.duplicates + table.rejected
-        if table.rejected > config.max_rejected * read:
-            reasons = "; ".join(f"{reason} ({count:,})" for reason, count in table.reasons.items())
-            raise InputError(
-                f"{name}: {table.rejected:,} of {read:,} rows cannot be used, which is more than "
-                f"max_rejected ({config.max_rejected:g}) allows: {reasons}\n"
-                f"The first is in {table.first_rejected}\nAll are in {logs / REJECTED_FOLDER}"
-            )

@@ -14,7 +14,7 @@ from nextwatch.components.annotations import (
     component,
 )
 from nextwatch.components.artifacts import DailyTotals, Logs, TimeWindow, open_store
-from nextwatch.components.jobs import collect
+from nextwatch.components.jobs import collect, merged
 from nextwatch.features.store import Store
 from nextwatch.features.video_stats import STATS_FILE, daily_totals, merge_totals
 
@@ -36,30 +36,13 @@ def write_video_stats(pipeline: beam.Pipeline, store: Store, folder: Path) -> No
         pasts = store.pasts(shard, "watches", "impressions")
         return [daily_totals(past.impressions, store.as_of) for past in pasts]
 
-    merged = (
+    totals = (
         pipeline
         | beam.Create(range(store.summary.shards))
         | beam.FlatMap(shard_totals)
-        | beam.CombineGlobally(_MergeTotals()).without_defaults()
+        | merged(merge_totals)
     )
-    (table,) = collect(merged, folder)
+    (table,) = collect(totals, folder)
     pq.write_table(
         table.sort_by([("day", "ascending"), ("video", "ascending")]), folder / STATS_FILE
     )
-
-
-class _MergeTotals(beam.CombineFn):
-    """Merges only when the waiting rows match those already merged, so the work stays linear."""
-
-    def create_accumulator(self) -> list[pa.Table]:
-        return []
-
-    def add_input(self, tables: list[pa.Table], table: pa.Table) -> list[pa.Table]:
-        tables.append(table)
-        return [merge_totals(tables)] if sum(map(len, tables[1:])) > len(tables[0]) else tables
-
-    def merge_accumulators(self, accumulators: list[list[pa.Table]]) -> list[pa.Table]:
-        return [table for tables in accumulators for table in tables]
-
-    def extract_output(self, tables: list[pa.Table]) -> pa.Table:
-        return merge_totals(tables)

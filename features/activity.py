@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nextwatch.features.arrays import Flags, Ints, contiguous, exploded, flags, ints, take_or_null
+from nextwatch.features.cached import cached
 from nextwatch.features.ids import IdIndex
 from nextwatch.features.ordering import one_row_per_id, sort_events
 
@@ -75,11 +75,18 @@ class Activity:
         known = self.has_attributes.copy()
         for table in self.events.values():
             known[ints(table["user"])] = True
-        numbers = (known.cumsum() - 1).astype(np.int32)
-        events = {name: _with_users(t, numbers[ints(t["user"])]) for name, t in self.events.items()}
-        return Activity(self.users.filter(known), events)
+        return self.only(known)
 
-    @cached_property
+    def only(self, chosen: Flags) -> "Activity":
+        """`chosen` is [users]."""
+        numbers, events = (chosen.cumsum() - 1).astype(np.int32), {}
+        for name, table in self.events.items():
+            own = chosen[ints(table["user"])]
+            table = table if own.all() else table.filter(own)
+            events[name] = _with_users(table, numbers[ints(table["user"])])
+        return Activity(self.users.filter(chosen), events)
+
+    @cached
     def has_attributes(self) -> Flags:
         """[users]"""
         known = np.zeros(len(self.users), np.bool_)
@@ -89,7 +96,7 @@ class Activity:
             ] = True
         return known
 
-    @cached_property
+    @cached
     def index(self) -> IdIndex:
         return IdIndex(self.users["user"])
 
@@ -114,7 +121,7 @@ class Activity:
         events = {name: _with_users(t, ids.take(t["user"])) for name, t in self.events.items()}
         return {"users": self.users, **events}
 
-    @cached_property
+    @cached
     def _starts(self) -> dict[str, Ints]:
         """By table, the row at which each user's events start. [users + 1]"""
         numbers = np.arange(len(self.users) + 1)

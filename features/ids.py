@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.features.arrays import Hashes, Ints, contiguous
+from nextwatch.features.arrays import Hashes, Ints, contiguous, offsets
 
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], dtype=np.uint64)
 
@@ -55,13 +55,22 @@ class IdIndex:
 
     def __init__(self, ids: pa.Array | pa.ChunkedArray) -> None:
         hashes = id_hash(ids)
-        self._rows = np.argsort(hashes)
-        self._hashes = hashes[self._rows]
+        order = np.argsort(hashes)
+        # Both end in a stop, which no hash lies beyond.
+        self._rows = np.append(order, -1)
+        self._hashes = np.append(hashes[order], ~np.uint64(0))
+        # Hashes are spread evenly, so their first bits tell nearly where to look.
+        bits = len(ids).bit_length() + 1
+        self._shift = np.uint64(64 - bits)
+        self._starts = offsets(np.bincount(self._bucket(hashes), minlength=1 << bits))
 
     def rows(self, ids: pa.Array | pa.ChunkedArray) -> Ints:
         """The row of each id, or -1."""
-        if not len(self._rows):
-            return np.full(len(ids), -1)
         hashes = id_hash(ids)
-        nearest = np.searchsorted(self._hashes, hashes).clip(max=len(self._rows) - 1)
-        return np.where(self._hashes[nearest] == hashes, self._rows[nearest], -1)
+        places, early = self._starts[self._bucket(hashes)], np.arange(len(hashes))
+        while len(early := early[self._hashes[places[early]] < hashes[early]]):
+            places[early] += 1
+        return np.where(self._hashes[places] == hashes, self._rows[places], -1)
+
+    def _bucket(self, hashes: Hashes) -> Ints:
+        return (hashes >> self._shift).view(np.int64)

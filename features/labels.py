@@ -1,13 +1,16 @@
 """Which watches become the labels of candidate examples."""
 
 import numpy as np
-import pyarrow as pa
 
 from nextwatch.features.arrays import Floats, Ints, ints, positions
 from nextwatch.features.example_age import example_age
 from nextwatch.features.ids import id_hash, scramble
 from nextwatch.features.moments import Moments
 from nextwatch.features.past import Past
+from nextwatch.features.split import cutoffs
+from nextwatch.schemas.summary import Window
+
+FEWEST_OLDER = 100
 
 
 def training_labels(past: Past, ends: Ints) -> Moments:
@@ -15,24 +18,23 @@ def training_labels(past: Past, ends: Ints) -> Moments:
     users, times = ints(past.watches["user"]), ints(past.watches["time"])
     rows, weights = _choose(past, np.flatnonzero(times < ends[users]))
     ages = example_age(times[rows], ends[users[rows]])
-    labels = _at_watches(past, rows).with_columns(weight=weights, example_age=ages, watch=rows)
+    labels = _at_watches(past, rows).with_columns(weight=weights, example_age=ages)
     if past.config.examples.labels == "held-out":
         return _surround(labels, rows, ends)
     return labels
 
 
-def unchosen_videos(labels: Moments, ends: Ints) -> pa.ChunkedArray:
-    """The video of every other watch in the training window."""
-    watches = labels.past.watches
-    unchosen = ints(watches["time"]) < ends[ints(watches["user"])]
-    unchosen[ints(labels.rows["watch"])] = False
-    return watches["video"].filter(unchosen)
+def refresh_labels(labels: Moments, window: Window) -> Ints:
+    """The rows that a refresh trains on: the hold-out's, among as many older ones to keep those."""
+    share = max(window.holdout_watches / window.training_watches, FEWEST_OLDER / window.users)
+    is_new = labels.times >= cutoffs(labels.past, window)[labels.users]
+    return np.flatnonzero(is_new | (labels.lots() < share))
 
 
-def holdout_labels(past: Past, cutoffs: Ints) -> Moments:
-    """A moment for each user's first watch from their cutoff on."""
+def holdout_labels(past: Past, starts: Ints) -> Moments:
+    """A moment for each user's first watch from the start of their hold-out."""
     users = ints(past.watches["user"])
-    held_out = np.flatnonzero(ints(past.watches["time"]) >= cutoffs[users])
+    held_out = np.flatnonzero(ints(past.watches["time"]) >= starts[users])
     firsts = held_out[positions(users[held_out]) == 0]
     return _at_watches(past, firsts).with_columns(weight=np.ones(len(firsts)))
 

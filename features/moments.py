@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.features.arrays import Ints, contiguous, ints
+from nextwatch.features.arrays import Floats, Ints, contiguous, ints, positions
+from nextwatch.features.cached import cached
+from nextwatch.features.ids import id_hash, scramble
 from nextwatch.features.past import Past
 from nextwatch.features.timeline import Span
 from nextwatch.features.video_stats import Engagement
@@ -35,33 +36,38 @@ class Moments:
         held = dict(zip(self.rows.column_names, self.rows.columns, strict=True))
         return replace(self, rows=pa.table(held | columns))
 
-    @cached_property
+    @cached
     def users(self) -> Ints:
         return ints(self.rows["user"])
 
-    @cached_property
+    @cached
     def times(self) -> Ints:
         return ints(self.rows["time"])
 
-    @cached_property
+    @cached
     def user_ids(self) -> pa.Array:
         return contiguous(self.past.activity.users["user"].take(self.users))
 
-    @cached_property
+    @cached
     def watched(self) -> Span:
         """Everything that the user had watched."""
         return self.past.watches_by_user.before(self.users, self.times)
 
-    @cached_property
+    @cached
     def videos(self) -> pa.Table:
         """The catalogue's row for each moment's video."""
         return self.past.catalogue.describe(self.rows["video"])
 
-    @cached_property
+    @cached
     def engagement(self) -> Engagement:
         assert self.past.stats
         within = parse_duration(self.past.config.ranker.recent)
         return self.past.stats.engagement(self.rows["video"], self.times, within)
+
+    def lots(self) -> Floats:
+        """In [0, 1], by each moment's user and its place among theirs. Users must be in order."""
+        users = id_hash(self.past.activity.users["user"])[self.users]
+        return np.asarray(scramble(scramble(users) ^ scramble(positions(self.users))) / 2.0**64)
 
     def seen(self) -> tuple[Ints, pa.Array]:
         """Every watched video, with the moment at which it is one."""

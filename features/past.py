@@ -1,13 +1,13 @@
 """The timelines that features are read from, each built when first needed."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from nextwatch.features.activity import Activity
 from nextwatch.features.arrays import exploded, flags, ints
+from nextwatch.features.cached import cached
 from nextwatch.features.catalogue import Catalogue
 from nextwatch.features.ids import pair_hash
 from nextwatch.features.outcomes import with_outcomes
@@ -31,29 +31,29 @@ class Past:
     def plays(self) -> pa.Table:
         return self.activity.events["watches"]
 
-    @cached_property
+    @cached
     def watches(self) -> pa.Table:
         return watches_among(self.plays, self.config.watches, self.catalogue)
 
-    @cached_property
+    @cached
     def impressions(self) -> pa.Table:
         assert self.config.impressions
         logged = self.activity.events["impressions"]
         return with_outcomes(logged, self.plays, self.config.impressions)
 
-    @cached_property
+    @cached
     def search_tokens(self) -> pa.Array:
         return search_tokens(self.activity.events["searches"]["query"])
 
-    @cached_property
+    @cached
     def watches_by_user(self) -> Timeline:
         return _by_user(self.watches)
 
-    @cached_property
+    @cached
     def searches_by_user(self) -> Timeline:
         return _by_user(self.activity.events["searches"])
 
-    @cached_property
+    @cached
     def outcomes_by_user(self) -> Timeline:
         """Each impression from the time when its outcome was known."""
         impressions = self.impressions
@@ -64,20 +64,20 @@ class Past:
             watch_time=ints(impressions["watch_time"]),
         )
 
-    @cached_property
+    @cached
     def impressions_by_video(self) -> Timeline:
         impressions = self.activity.events["impressions"]
         return _by_user_and(impressions, impressions["video"])
 
-    @cached_property
+    @cached
     def watches_by_channel(self) -> Timeline:
         return _by_user_and(self.watches, self._describe(self.watches, "channel"))
 
-    @cached_property
+    @cached
     def plays_by_channel(self) -> Timeline:
         return _by_user_and(self.plays, self._describe(self.plays, "channel"), "watch_time")
 
-    @cached_property
+    @cached
     def watches_by_topic(self) -> Timeline:
         return _by_user_and(self.watches, self._describe(self.watches, "topics"))
 

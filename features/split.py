@@ -1,6 +1,7 @@
 """Where training ends and the hold-out starts, for each user."""
 
 import numpy as np
+import pyarrow as pa
 
 from nextwatch.features.arrays import Ints, ints
 from nextwatch.features.past import Past
@@ -19,6 +20,11 @@ def cutoffs(past: Past, window: Window) -> Ints:
     several = watched.count > 1
     ends[several] = ints(past.watches["time"])[watched.stop[several] - 1]
     return ends
+
+
+def watches_before(past: Past, ends: Ints) -> pa.Table:
+    """Each user's watches before their own end."""
+    return past.watches.filter(ints(past.watches["time"]) < ends[ints(past.watches["user"])])
 
 
 def impression_cutoffs(past: Past, window: Window) -> Ints:

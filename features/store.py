@@ -9,6 +9,7 @@ from pathlib import Path
 from nextwatch.features.activity import Activity, shard_folder
 from nextwatch.features.catalogue import CATALOGUE_FILE, Catalogue
 from nextwatch.features.past import Past
+from nextwatch.features.threads import in_threads
 from nextwatch.features.video_stats import VideoStats
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.summary import LogsSummary
@@ -50,8 +51,11 @@ class Store:
 
     def export(self, folder: Path) -> None:
         """A copy that holds nothing from `as_of` on, and no rejected row."""
-        for shard in range(self.summary.shards):
+
+        def copy(shard: int) -> None:
             self.activity(shard).without_strangers().write(shard_folder(folder, shard))
+
+        list(in_threads(copy, range(self.summary.shards)))
         shutil.copyfile(self.folder / CATALOGUE_FILE, folder / CATALOGUE_FILE)
         self.summary.model_copy(update={"tables": {}}).write(folder)
 

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from nextwatch.features.arrays import Floats, Ints, flags, floats, ints
 from nextwatch.features.ids import id_hash
 from nextwatch.features.timeline import Timeline
+from nextwatch.features.totals import summed
 from nextwatch.schemas.time import DAY, MILLISECOND, SECOND
 
 STATS_FILE = "video_stats.parquet"
@@ -38,9 +39,7 @@ def daily_totals(outcomes: pa.Table, as_of: int) -> pa.Table:
 
 
 def merge_totals(totals: Iterable[pa.Table]) -> pa.Table:
-    groups = pa.concat_tables(totals).group_by(["video", "day"], use_threads=False)
-    summed = groups.aggregate([(amount, "sum") for amount in _AMOUNTS])
-    return summed.rename_columns([name.removesuffix("_sum") for name in summed.column_names])
+    return summed(totals, by=["video", "day"])
 
 
 @dataclass(frozen=True)

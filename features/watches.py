@@ -2,8 +2,9 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from nextwatch.features.arrays import Flags, contiguous, floats, ints, offsets
+from nextwatch.features.arrays import Flags, contiguous, flags, floats, ints, offsets
 from nextwatch.features.catalogue import Catalogue
 from nextwatch.schemas.tables import Watches
 from nextwatch.schemas.time import SECOND, parse_duration
@@ -33,7 +34,13 @@ def _resumes_previous(plays: pa.Table, within: int) -> Flags:
     same_user, gaps = np.diff(ints(plays["user"])) == 0, np.diff(ints(plays["time"]))
     # A user's instants are numbered in turn, with a number left out where nothing can resume.
     instants = offsets(np.where(same_user & (gaps <= within), gaps > 0, 2))
-    videos = ints(contiguous(plays["video"]).dictionary_encode().indices)
-    keys = instants * len(plays) + videos
-    at_same_instant = np.append(False, np.diff(keys) == 0)
-    return np.asarray(at_same_instant | np.isin(keys - len(plays), keys))
+    videos, steps = contiguous(plays["video"]), np.diff(instants)
+    resumes = np.append(False, (steps <= 1) & flags(pc.equal(videos[1:], videos[:-1])))
+    if steps.all():
+        return resumes
+    # Only beside a tie is there more than one earlier play to compare with.
+    shared = np.bincount(instants, minlength=instants[-1] + 2) > 1
+    near = np.flatnonzero(shared[instants - 1] | shared[instants] | shared[instants + 1])
+    keys = instants[near] * len(near) + ints(videos.take(near).dictionary_encode().indices)
+    resumes[near] |= np.isin(keys - len(near), keys)
+    return resumes

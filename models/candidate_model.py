@@ -1,7 +1,7 @@
 """Candidate generation as classification: which of all videos is watched next."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from nextwatch.models.candidate_network import CandidateNetwork
 from nextwatch.models.embeddings import Batch, Embeddings
 from nextwatch.models.model import Model
 from nextwatch.models.negative_sampler import NEVER, NegativeSampler, exclude
+from nextwatch.models.pooling import stretches
 from nextwatch.models.popularity_prior import PopularityPrior
 from nextwatch.models.sampled_softmax import sampled_softmax_loss
 from nextwatch.schemas.config import Config
@@ -51,6 +52,8 @@ class CandidateModel(Model):
     ) -> None:
         settings, videos = config.candidate, vocabularies[VIDEO_SPACE]
         labels, ages = targets["label"], targets["age"]
+        runs = stretches(settings.pooling, config.examples.history)
+        features = [replace(f, stretches=runs) if f.kind is Kind.SEQUENCE else f for f in features]
         self.features = features
         self._mean_weight = float(targets["weight"].mean(dtype=np.float64))
         self._mask_watched = settings.mask_watched and not config.serving.rewatch

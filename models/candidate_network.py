@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import keras
 
-from nextwatch.models.embeddings import known_name
-from nextwatch.models.pooling import PlainPooling, RecencyBags
+from nextwatch.models.embeddings import counts_name
+from nextwatch.models.pooling import pooling_layer
 from nextwatch.models.tower import Tensor, Tower
 from nextwatch.schemas.config import Candidate
 from nextwatch.schemas.features import Feature, Kind
@@ -23,14 +23,17 @@ class CandidateNetwork(keras.layers.Layer):
     ) -> None:
         super().__init__()
         self.sequences = tuple(feature for feature in features if feature.kind is Kind.SEQUENCE)
-        self.pooling = (
-            RecencyBags() if settings.pooling == "recency" else PlainPooling(settings.pooling)
-        )
+        self.poolings = {
+            sequence.name: pooling_layer(settings.pooling, sequence.stretches)
+            for sequence in self.sequences
+        }
         self.tower = Tower(features, layers, outputs, settings)
 
     def call(self, inputs: Mapping[str, Tensor], training: bool = False) -> Tensor:
         pooled = {
-            sequence.name: self.pooling(inputs[sequence.name], inputs[known_name(sequence)])
+            sequence.name: self.poolings[sequence.name](
+                inputs[sequence.name], inputs[counts_name(sequence)]
+            )
             for sequence in self.sequences
         }
         return self.tower({**inputs, **pooled}, training=training)

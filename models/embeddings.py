@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from nextwatch.models.bag_sums import bag_sums
 from nextwatch.schemas.features import Feature, Kind
 
 Batch = Mapping[str, tf.Tensor]
@@ -21,32 +22,28 @@ INITIAL_SCALE = 0.02
 
 @dataclass(frozen=True)
 class Rows:
-    """The distinct rows of one table that a batch uses."""
+    """The distinct rows of one table that a batch uses, and the bags that they are summed into.
+
+    A single id is a bag of one, and a sequence is a bag for each of its stretches.
+    """
 
     ids: tf.Tensor
     """[rows]"""
     vectors: tf.Tensor
     """[rows, width]"""
+    places: tf.Tensor
+    """[entries], where each id that was asked for is among `ids`. Padding has no entry."""
+    bags: tf.Tensor
+    """[entries], rising."""
     uses: Mapping[str, tf.Tensor]
-    """For each use of the table, the ids that it asked for."""
-    places: Mapping[str, tf.Tensor]
-    """For each use, where those are among `ids`: flat, and without padding for a bag."""
+    """How many bags each feature has, in their order."""
 
-    def each(self, use: str) -> tf.Tensor:
-        return tf.gather(self.vectors, tf.reshape(self.places[use], tf.shape(self.uses[use])))
-
-    def pooled(self, use: str, *, mean: bool) -> tf.Tensor:
-        """The sum or mean of each bag's known ids, [bags, width]."""
-        pool, bags = tf.sparse.segment_mean if mean else tf.sparse.segment_sum, self.uses[use]
-        owners = tf.where(bags > 0)[:, 0]
-        # The dense gradient is uninitialised memory when every bag of the batch is empty.
-        return pool(
-            self.vectors,
-            self.places[use],
-            owners,
-            num_segments=tf.shape(bags)[0],
-            sparse_gradient=True,
-        )
+    def sums(self) -> dict[str, tf.Tensor]:
+        """[bags, width] for each feature."""
+        counts = list(self.uses.values())
+        sums = bag_sums(self.vectors, self.places, self.bags, sum(counts))
+        sums = tf.ensure_shape(sums, [None, self.vectors.shape[1]])
+        return dict(zip(self.uses, tf.split(sums, counts), strict=True))
 
 
 class Embeddings:
@@ -71,11 +68,11 @@ class Embeddings:
         rows = {}
         for space in dict.fromkeys(feature.space for feature in features if feature.space):
             own = [feature for feature in features if feature.space == space]
-            bags = [feature.name for feature in own if feature.kind is Kind.BAG]
-            rows[space] = self._rows(space, {f.name: batch[f.name] for f in own}, bags)
+            rows[space] = self._rows(space, own, batch)
             if space in self._descriptors:
-                uses = {space: tf.gather(self._descriptors[space], rows[space].ids)}
-                rows[descriptor_space(space)] = self._rows(descriptor_space(space), uses, [space])
+                described = {space: tf.gather(self._descriptors[space], rows[space].ids)}
+                table = descriptor_space(space)
+                rows[table] = self._rows(table, [Feature(space, Kind.BAG)], described)
         return rows
 
     def all_vectors(self, space: str) -> NDArray[np.float32]:
@@ -86,17 +83,21 @@ class Embeddings:
             embed([everything], batch, self.read([everything], batch))[everything.name]
         )
 
-    def _rows(self, table: str, uses: Batch, bags: Sequence[str]) -> Rows:
-        # Bags are mostly padding, which is left out so that it costs nothing.
-        flat = [
-            tf.boolean_mask(ids, ids > 0) if use in bags else tf.reshape(ids, [-1])
-            for use, ids in uses.items()
-        ]
-        ids, places = tf.unique(tf.concat(flat, 0))
-        parts = tf.split(places, [tf.size(part) for part in flat])
-        return Rows(
-            ids, tf.gather(self.tables[table], ids), uses, dict(zip(uses, parts, strict=True))
-        )
+    def _rows(self, table: str, features: Sequence[Feature], batch: Batch) -> Rows:
+        asked, bags, uses = [], [], dict[str, tf.Tensor]()
+        for feature in features:
+            ids, per_example = batch[feature.name], len(feature.stretches)
+            firsts = sum(uses.values()) + per_example * tf.range(tf.shape(ids)[0])
+            own = firsts[:, None] + _stretch_of(feature, ids) if feature.kind.is_list else firsts
+            asked.append(tf.reshape(ids, [-1]))
+            bags.append(tf.reshape(own, [-1]))
+            uses[feature.name] = per_example * tf.size(firsts)
+        entries = tf.where(tf.concat(asked, 0) > 0)[:, 0]
+        ids, places = tf.unique(tf.gather(tf.concat(asked, 0), entries))
+        # Without an op after the gather, TensorFlow rewrites it into a copy of the whole table.
+        vectors = tf.gather(self.tables[table], ids)
+        vectors = tf.ensure_shape(vectors, vectors.shape)
+        return Rows(ids, vectors, places, tf.gather(tf.concat(bags, 0), entries), uses)
 
     def _table(self, name: str, ids: int, width: int) -> tf.Variable:
         table = self._random.standard_normal((ids + 1, width), dtype=np.float32)
@@ -108,33 +109,43 @@ class Embeddings:
 def embed(features: Sequence[Feature], batch: Batch, rows: Mapping[str, Rows]) -> Batch:
     """The networks' inputs.
 
-    An id and a bag give [batch, width], and a sequence [batch, length, width] beside its
-    `known_name`. Numbers pass through.
+    An id gives its vector and a bag its mean, [batch, width]. A sequence gives the sum of each
+    stretch, [batch, stretches, width], beside its `counts_name`. Numbers pass through.
     """
-    tables = dict(rows)
-    for space, own in rows.items():
+    sums = {}
+    for space in dict.fromkeys(feature.space for feature in features if feature.space):
+        own = rows[space]
         if descriptors := rows.get(descriptor_space(space)):
-            tables[space] = replace(
-                own, vectors=own.vectors + descriptors.pooled(space, mean=False)
-            )
+            own = replace(own, vectors=own.vectors + descriptors.sums()[space])
+        sums |= own.sums()
     inputs = {}
     for feature in features:
         name = feature.name
-        if feature.space is None:
-            inputs[name] = batch[name]
-            continue
-        table = tables[feature.space]
-        vectors = table.pooled(name, mean=True) if feature.kind is Kind.BAG else table.each(name)
-        inputs[name] = vectors[:, : feature.width] if feature.width else vectors
+        values = sums.get(name, batch[name])
+        values = values[:, : feature.width] if feature.width else values
+        if feature.kind is Kind.BAG:
+            values /= tf.maximum(_counts(feature, batch[name]), 1)
         if feature.kind is Kind.SEQUENCE:
-            inputs[known_name(feature)] = tf.cast(batch[name] > 0, tf.float32)
+            values = tf.reshape(values, [-1, len(feature.stretches), values.shape[1]])
+            inputs[counts_name(feature)] = _counts(feature, batch[name])
+        inputs[name] = values
     return inputs
 
 
-def known_name(sequence: Feature) -> str:
-    """The input that is 1 at a sequence's known ids and 0 elsewhere. [batch, length]"""
-    return f"{sequence.name}_known"
+def counts_name(sequence: Feature) -> str:
+    """The input that says how many known ids each stretch of a sequence has. [batch, stretches]"""
+    return f"{sequence.name}_counts"
 
 
 def descriptor_space(space: str) -> str:
     return f"{space}_descriptors"
+
+
+def _stretch_of(feature: Feature, ids: tf.Tensor) -> tf.Tensor:
+    """For each column of `ids`."""
+    return tf.searchsorted(tf.constant(feature.stretches), tf.range(tf.shape(ids)[1]), "right") - 1
+
+
+def _counts(feature: Feature, ids: tf.Tensor) -> tf.Tensor:
+    membership = tf.one_hot(_stretch_of(feature, ids), len(feature.stretches))
+    return tf.matmul(tf.cast(ids > 0, tf.float32), membership)

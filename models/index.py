@@ -20,6 +20,7 @@ SMALLEST_TREE = 20_000
 RECALL_DEPTH = 100
 TARGET_RECALL = 0.95
 _SCORES_AT_ONCE = 1 << 24
+_SMALLEST_GROUP = 8
 _RESCORED = 4
 """How many times the asked depth is scored exactly after the quantised pass."""
 
@@ -46,12 +47,28 @@ def best(score: Callable[[Any], Vectors], queries: NDArray[Any], videos: int, de
     step, found = max(1, _SCORES_AT_ONCE // videos), []
     for block in np.split(queries, range(step, len(queries), step)):
         scores = score(block)
-        rows = np.sort(np.argpartition(scores, -depth, axis=1)[:, -depth:], axis=1)
+        rows = np.sort(_highest(scores, depth), axis=1)
         order = np.argsort(-np.take_along_axis(scores, rows, axis=1), axis=1, kind="stable")
         rows = np.take_along_axis(rows, order, axis=1)
         found.append((rows, np.take_along_axis(scores, rows, axis=1)))
     rows, scores = map(np.concatenate, zip(*found, strict=True))
     return rows, scores
+
+
+def _highest(scores: Vectors, depth: int) -> NDArray[np.intp]:
+    """The columns of each row's highest scores, in no order."""
+    queries, videos = scores.shape
+    size = math.isqrt(videos // depth)
+    if size < _SMALLEST_GROUP:
+        return np.argpartition(scores, -depth, axis=1)[:, -depth:]
+    # They lie in the groups of columns with the highest maxima, which are far quicker to find.
+    groups = videos // size
+    maxima = scores[:, : size * groups].reshape(queries, size, groups).max(axis=1)
+    firsts = np.argpartition(maxima, -depth, axis=1)[:, None, -depth:]
+    grouped = (firsts + groups * np.arange(size)[:, None]).reshape(queries, -1)
+    columns = np.hstack([grouped, np.tile(np.arange(size * groups, videos), (queries, 1))])
+    among = np.argpartition(np.take_along_axis(scores, columns, axis=1), -depth, axis=1)
+    return np.take_along_axis(columns, among[:, -depth:], axis=1)
 
 
 class ScannIndex:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
+from nextwatch.models.embeddings import Rows
+
 INITIAL_ACCUMULATOR = 1.0
 """Keeps the first steps of a row short, so that an id seen once or twice stays near zero."""
 DECAY = 0.995
@@ -21,10 +23,11 @@ class SparseAdagrad(tf.Module):
             for space, table in tables.items()
         }
 
-    def apply(self, space: str, ids: tf.Tensor, gradients: tf.Tensor, rate: tf.Tensor) -> None:
-        """`ids` [rows] are distinct, and `gradients` [rows, width] are summed over the batch."""
-        accumulator = self.accumulators[space]
+    def apply(self, space: str, rows: Rows, gradients: tf.Tensor, rate: tf.Tensor) -> None:
+        """`gradients` are those of the rows' vectors, summed over the batch."""
+        accumulator, ids = self.accumulators[space], rows.ids
         squares = DECAY * tf.gather(accumulator, ids) + tf.reduce_mean(tf.square(gradients), axis=1)
         accumulator.scatter_update(tf.IndexedSlices(squares, ids))
-        sizes = tf.where(ids > 0, rate * tf.math.rsqrt(squares), 0.0)
-        self._tables[space].scatter_sub(tf.IndexedSlices(gradients * sizes[:, None], ids))
+        steps = gradients * (rate * tf.math.rsqrt(squares))[:, None]
+        # Writing whole rows is several times faster than TensorFlow's scattered subtraction.
+        self._tables[space].scatter_update(tf.IndexedSlices(rows.vectors - steps, ids))

@@ -9,6 +9,7 @@ from nextwatch.models.embeddings import Batch, embed
 from nextwatch.models.model import Model
 from nextwatch.models.sparse_adagrad import SparseAdagrad
 from nextwatch.schemas.config import Network
+from nextwatch.schemas.features import Kind
 
 
 class Stepper:
@@ -23,8 +24,17 @@ class Stepper:
         self._dense.build(self._weights)
         self.sparse = SparseAdagrad(model.embeddings.tables)
         self._random = tf.random.Generator.from_seed(seed)
-        self.train = tf.function(self._train, reduce_retracing=True)
-        self.loss = tf.function(self._loss, reduce_retracing=True)
+        # With any number of examples and bags of any width, so that each is traced only once.
+        bags = {feature.name for feature in model.features if feature.kind is Kind.BAG}
+        examples = {
+            name: tf.TensorSpec([None, None] if name in bags else [None, *v.shape[1:]], v.dtype)
+            for name, v in example.items()
+        }
+        steps = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.float32)]
+        self.train = tf.function(self._train, [examples, *steps], autograph=False)
+        self.loss = tf.function(
+            self._loss, [examples, tf.TensorSpec([], tf.float64)], autograph=False
+        )
 
     @property
     def variables(self) -> list[tf.Variable]:
@@ -37,10 +47,12 @@ class Stepper:
         `paces` [steps] scale the learning rates. Returns the mean loss. The loop is in the graph,
         so Python runs once for all the steps.
         """
-        total = tf.constant(0.0)
-        for step in tf.range(tf.shape(batches)[0]):
+
+        def body(step: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             batch = {name: tf.gather(values, batches[step]) for name, values in examples.items()}
-            total += self._step(batch, paces[step])
+            return step + 1, total + self._step(batch, paces[step])
+
+        _, total = tf.while_loop(lambda step, _: step < tf.size(paces), body, (0, 0.0))
         return total / tf.cast(tf.size(batches), tf.float32)
 
     def _step(self, batch: Batch, pace: tf.Tensor) -> tf.Tensor:
@@ -55,8 +67,7 @@ class Stepper:
         self._dense.learning_rate.assign(pace * self._settings.learning_rate)
         self._dense.apply(dense, self._weights)
         for space, gradients in sparse.items():
-            summed = tf.convert_to_tensor(gradients)
-            self.sparse.apply(space, rows[space].ids, summed, pace * self._settings.embedding_rate)
+            self.sparse.apply(space, rows[space], gradients, pace * self._settings.embedding_rate)
         return loss
 
     def _loss(self, batch: Batch, offset: tf.Tensor) -> tf.Tensor:

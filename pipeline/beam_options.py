@@ -2,10 +2,8 @@
 
 import os
 
+from nextwatch.features.threads import thread_count
 from nextwatch.schemas.config import Config
-
-_MOST_THREADS = 8
-"""Each holds a shard in memory, and past this they mostly wait for Python's lock."""
 
 
 def beam_options(config: Config) -> list[str]:
@@ -15,8 +13,7 @@ def beam_options(config: Config) -> list[str]:
     if "--runner" not in given:
         # DirectRunner would first download Prism. This is the engine behind it, and in its
         # default mode the workers are threads that open no port.
-        threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
-        defaults = {"--runner": "FnApiRunner", "--direct_num_workers": str(threads)}
+        defaults = {"--runner": "FnApiRunner", "--direct_num_workers": str(thread_count())}
     if "--requirements_file" not in given and "--sdk_container_image" not in given:
         # Without an option that names dependencies, TFX packages itself anew for every job.
         defaults["--requirements_file"] = os.devnull

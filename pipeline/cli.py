@@ -6,6 +6,7 @@ import traceback
 import typer
 
 from nextwatch.pipeline.commands.ablate import ablate
+from nextwatch.pipeline.commands.check import check
 from nextwatch.pipeline.commands.demo import demo
 from nextwatch.pipeline.commands.inspect import inspect
 from nextwatch.pipeline.commands.recommend import recommend
@@ -18,7 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, run, inspect, recommend, ablate):
+for command in (demo, check, run, inspect, recommend, ablate):
     app.command()(command)
 
 

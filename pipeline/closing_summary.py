@@ -1,6 +1,7 @@
 """What the terminal shows at the end of a run. The report states its facts in the same words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 
 from rich import box
@@ -18,16 +19,17 @@ from nextwatch.schemas.summary import (
 )
 from nextwatch.schemas.time import format_duration, to_datetime
 
+_HEAVY_USERS_NAMED = 3
 _SHOWN_METRICS = ("HR@10", "HR@50", "NDCG@10", "MAP@50")
 
 
 def closing_summary(run: RunSummary, output: Output) -> RenderableType:
-    parts: list[RenderableType] = ["", _facts(input_facts(run))]
+    parts: list[RenderableType] = ["", fact_table(input_facts(run))]
     if run.evaluation and run.evaluation.retrieval:
         parts += ["", _retrieval(run.evaluation.retrieval)]
     if run.evaluation and run.evaluation.ranking:
         parts += ["", _ranking(run.evaluation.ranking)]
-    return Group(*parts, "", _facts(_results(run, output)))
+    return Group(*parts, "", fact_table(_results(run, output)))
 
 
 def report_file(run: RunSummary) -> Path:
@@ -36,15 +38,19 @@ def report_file(run: RunSummary) -> Path:
 
 def input_facts(run: RunSummary) -> Iterator[tuple[str, str]]:
     for name, table in run.logs.tables.items():
-        yield name.title(), _rows(table)
+        yield name.title(), rows_read(table)
     if any(table.rejected for table in run.logs.tables.values()):
         yield "Rejected rows", str(run.output_of("Ingest") / "rejected")
-    for reason in dict.fromkeys(run.signals_off.values()):
-        names = [name for name, own in run.signals_off.items() if own == reason]
-        yield "Signals off", f"{', '.join(names)} ({reason})"
+    yield from signals_off(run.signals_off)
     yield "Hold-out", holdout(run.window)
     counts = [f"{own.records['train']:,} {name}" for name, own in run.examples.items()]
     yield "Examples", ", ".join(counts)
+
+
+def signals_off(reasons: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    for reason in dict.fromkeys(reasons.values()):
+        names = [name for name, own in reasons.items() if own == reason]
+        yield "Signals off", f"{', '.join(names)} ({reason})"
 
 
 def holdout(window: Window) -> str:
@@ -56,9 +62,12 @@ def holdout(window: Window) -> str:
     return f"{held} before {to_datetime(window.as_of):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _rows(table: TableSummary) -> str:
+def rows_read(table: TableSummary) -> str:
     left_out = {"duplicates": table.duplicates, "filtered out": table.filtered}
     left_out |= {f"rejected ({reason})": count for reason, count in table.reasons.items()}
+    for user, count in islice(table.heavy_users.items(), _HEAVY_USERS_NAMED):
+        left_out[f"past max_user_events for the user {user!r}"] = count
+    left_out["past it for others"] = sum([*table.heavy_users.values()][_HEAVY_USERS_NAMED:])
     notes = [f"{count:,} {why}" for why, count in left_out.items() if count]
     return "; ".join([f"{table.rows:,} rows", *notes])
 
@@ -88,7 +97,7 @@ def _results(run: RunSummary, output: Output) -> Iterator[tuple[str, str]]:
         yield "Bundle", f"{run.bundle}; not made live, since {output.current} has newer data"
 
 
-def _facts(facts: Iterator[tuple[str, str]]) -> Table:
+def fact_table(facts: Iterable[tuple[str, str]]) -> Table:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True, min_width=12)
     table.add_column(overflow="fold")

@@ -41,7 +41,10 @@ def build_pipeline(
 ) -> Pipeline:
     config, dag = inputs.config, _Dag(inputs)
     fingerprint = inputs.fingerprint + _code_fingerprint()
-    logs = dag.add("Ingest", ingest(settings=config.subset("shards"), fingerprint=fingerprint))
+    logs = dag.add(
+        "Ingest",
+        ingest(settings=config.subset("shards", "max_user_events"), fingerprint=fingerprint),
+    )
     window = dag.add(
         "Split", split(**logs, settings=config.subset("split", "max_rejected"), as_of=as_of)
     )

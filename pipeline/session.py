@@ -1,6 +1,8 @@
 """What any use of the pipeline needs around it: a lock, a log file and progress bars."""
 
 import fcntl
+import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,8 +28,9 @@ class Session:
     def stages(self, inputs: Inputs, until: str) -> Iterator[StageRun]:
         """Runs the pipeline, one stage for each item taken."""
         # Imported late: they take seconds, and they log as they load.
-        from nextwatch.pipeline.dag import build_pipeline
-        from nextwatch.pipeline.local import LocalRun
+        with _uncollected():
+            from nextwatch.pipeline.dag import build_pipeline
+            from nextwatch.pipeline.local import LocalRun
 
         run_id = new_id()
         local = LocalRun(build_pipeline(inputs, run_id, self.as_of, until), run_id)
@@ -51,6 +54,20 @@ def open_session(output: Output, folder: Path, as_of: str) -> Iterator[Session]:
 def new_id() -> str:
     """Sorts by time."""
     return datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ")
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Spares the garbage collector the million objects that TFX's modules keep for good."""
+    if "tfx" in sys.modules:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

@@ -30,7 +30,6 @@ PAPER_PRESET: dict[str, dict[str, Any]] = {
         "learning_rate": 1e-3,
         "pooling": "mean",
         "scaling": "min-max",
-        "negatives": 2048,
         "popularity": False,
         "descriptors": False,
         "mask_watched": False,
@@ -110,7 +109,7 @@ class Candidate(Network):
     """How the watch history becomes a vector. `recency` is several averages, weighted by order."""
     scaling: Literal["quantiles", "min-max"] = "quantiles"
     """How numeric attributes are brought to [0, 1]."""
-    negatives: PositiveInt | Literal["all"] = 512
+    negatives: PositiveInt | Literal["all"] = 2048
     """Videos drawn per step to stand for the rest. `all` is the full softmax."""
     popularity: bool = True
     """Adds each video's popularity at the example's time to its logit. Needs example age."""
@@ -160,6 +159,8 @@ class Config(Section):
     videos: Videos | None = None
     max_rejected: float = Field(0.02, ge=0, le=1)
     """The share of a table's rows that may be unusable before the run stops."""
+    max_user_events: PositiveInt = 100_000
+    """Of one user in one table. An id with more, such as "anonymous", keeps only its earliest."""
     preset: Literal["default", "paper"] = "default"
     """`paper` sets the method as published. Settings that are given still win."""
     split: Split = Split()

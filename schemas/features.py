@@ -30,7 +30,7 @@ class Kind(Enum):
     BAG = auto()
     """Ids in no order, embedded and averaged."""
     SEQUENCE = auto()
-    """Ids from oldest to newest, embedded one by one."""
+    """Ids from oldest to newest, embedded and summed in stretches."""
     NUMBER = auto()
     """A float, normalised. Missing is NaN."""
 
@@ -51,6 +51,13 @@ class Feature:
     """Whether a request may leave it out, which training then prepares for."""
     width: int | None = None
     """How many of its table's columns it uses, if not all. Set once the vocabulary is known."""
+    stretches: tuple[int, ...] = (0,)
+    """For a sequence, how far back each run of ids that are summed starts. Set by the model."""
+
+    @property
+    def token_prefix(self) -> str:
+        """What goes before a value in its space's vocabulary."""
+        return f"{self.name}=" if self.space == ATTRIBUTE_SPACE else ""
 
 
 @dataclass(frozen=True)
@@ -76,18 +83,25 @@ class ExampleSpec:
                 spaces.setdefault(field.space, []).append(field)
         return spaces
 
-    def counted(self, space: str) -> list[Feature]:
-        """The fields that a space's vocabulary is made from.
+    @property
+    def counted(self) -> list[Feature]:
+        """The fields that the vocabularies are made from.
 
         Of the videos that is the label or the impression's: histories repeat each watch many times.
         """
-        return self.spaces[space][:1] if space == VIDEO_SPACE else self.spaces[space]
+        return [
+            field
+            for space, fields in self.spaces.items()
+            for field in (fields[:1] if space == VIDEO_SPACE else fields)
+        ]
+
+    @property
+    def numbers(self) -> list[Feature]:
+        return [feature for feature in self.features if feature.kind is Kind.NUMBER]
 
 
 USER = Feature("user", Kind.ID)
 LABEL = Feature("label", Kind.ID, VIDEO_SPACE)
-UNCHOSEN = Feature("unchosen", Kind.BAG, VIDEO_SPACE)
-"""The watches that did not become labels. They are in no record, but the vocabulary counts them."""
 EXAMPLE_AGE = Feature("example_age", Kind.NUMBER)
 
 

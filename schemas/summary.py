@@ -30,6 +30,8 @@ class TableSummary(BaseModel):
     reasons: dict[str, int]
     """The rejected rows, by column and reason."""
     first_rejected: str | None
+    heavy_users: dict[str, int] = {}
+    """For each user past `max_user_events`, how many rows were left out."""
 
 
 class LogsSummary(Report):
@@ -51,6 +53,9 @@ class Window(Report):
     """Where the hold-out starts. None where that is each user's last watch."""
     training_watches: int
     holdout_users: int
+    holdout_watches: int = 0
+    users: int = 0
+    """With any watch."""
 
 
 class ExamplesSummary(Report):

@@ -53,7 +53,7 @@ class Retriever:
         pending, depth, found = np.arange(len(at)), min(k + _SPARE, size), []
         while len(pending):
             rows, scores = self._index.search(queries[pending], depth)  # [pending, depth]
-            eligible = (rows >= 0) & ~np.isin(pending[:, None] * size + rows, barred)
+            eligible = (rows >= 0) & ~_is_among(pending[:, None] * size + rows, barred)
             done = (eligible.sum(axis=1) >= k) | (depth == size)
             kept = eligible & (eligible.cumsum(axis=1) <= k) & done[:, None]
             found.append((pending[kept.nonzero()[0]], rows[kept], scores[kept]))
@@ -63,9 +63,13 @@ class Retriever:
         return pa.table(lists).take(np.argsort(moments, kind="stable"))
 
     def _barred(self, at: Moments) -> Ints:
-        """Pairs of a moment and a row of the index, each as one number."""
+        """Pairs of a moment and a row of the index, each as one number, in order."""
         if at.past.config.serving.rewatch:
             return np.empty(0, np.int64)
         moments, videos = at.seen()
         rows = self.rows(videos)
-        return (moments * len(self._index) + rows)[rows >= 0]
+        return np.sort((moments * len(self._index) + rows)[rows >= 0])
+
+
+def _is_among(values: Ints, ordered: Ints) -> NDArray[np.bool_]:
+    return np.asarray(np.append(ordered, -1)[np.searchsorted(ordered, values)] == values)

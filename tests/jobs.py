@@ -56,11 +56,12 @@ class Jobs:
     def records(self, stage, split="train", whole_window=False):
         return records_in(self.files(stage, split, whole_window))
 
-    def training(self, stage):
+    def training(self, stage, whole_window=False):
         """Runs TF-Transform, which takes seconds: share the result."""
-        spec, graph = example_spec(stage, self.config), self.folder(f"{stage}-graph")
-        analyse(self.pipeline(), Preprocessing(spec, self.config), self.files(stage), graph)
-        return Training(spec, self.files(stage), graph, self.folder(f"{stage}-scratch"))
+        spec, graph = example_spec(stage, self.config), self.folder(f"{stage}-{whole_window}-graph")
+        files = self.files(stage, whole_window=whole_window)
+        analyse(self.pipeline(), Preprocessing(spec, self.config), files[0].parents[1], graph)
+        return Training(spec, files, graph, self.folder(f"{graph.name}-scratch"))
 
     def _store(self, stats=None):
         after_last_event = self.summary.last_event + 1

@@ -1,6 +1,8 @@
 """The simple recommenders that a model has to beat. They see what it was trained on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -9,11 +11,15 @@ from scipy import sparse
 from nextwatch.features.arrays import Floats, Ints, contiguous, floats, ints
 from nextwatch.features.ids import IdIndex
 from nextwatch.features.moments import Moments
-from nextwatch.features.split import cutoffs
+from nextwatch.features.split import cutoffs, watches_before
 from nextwatch.features.store import Store
+from nextwatch.features.threads import in_threads
+from nextwatch.features.totals import Merger, summed
 from nextwatch.models.index import Found, Vectors, best
 from nextwatch.schemas.summary import Window
 from nextwatch.serving.retrieval import Retriever
+
+T = TypeVar("T")
 
 RECENT_POPULARITY = "recent popularity"
 DECAYED_POPULARITY = "decayed popularity"
@@ -44,10 +50,14 @@ def baselines(store: Store, window: Window) -> dict[str, Retriever]:
     }
 
 
-def _training_watches(store: Store, window: Window) -> Iterator[pa.Table]:
-    for past in store.all_pasts("watches"):
-        watches = past.watches.select(["user", "time", "video"])
-        yield watches.filter(ints(watches["time"]) < cutoffs(past, window)[ints(watches["user"])])
+def _by_shard(store: Store, window: Window, count: Callable[[pa.Table], T]) -> Iterator[T]:
+    """`count` is given each shard's training watches."""
+
+    def counted(shard: int) -> T:
+        past = store.past(store.activity(shard, "watches"))
+        return count(watches_before(past, cutoffs(past, window)))
+
+    return in_threads(counted, range(store.summary.shards))
 
 
 def _popularity(store: Store, window: Window) -> pa.Table:
@@ -55,32 +65,36 @@ def _popularity(store: Store, window: Window) -> pa.Table:
 
     A hold-out of last watches has no length and no common moment, so all watches count alike.
     """
-    totals = None
-    for watches in _training_watches(store, window):
+    totals = Merger(partial(summed, by=["video"]))
+
+    def count(watches: pa.Table) -> pa.Table:
         lengths_ago = np.zeros(len(watches))
         if window.cutoff is not None:
             lengths_ago = (window.cutoff - ints(watches["time"])) / (window.as_of - window.cutoff)
         weights = {"recent": (lengths_ago <= 1) * 1.0, "decayed": 0.5 ** lengths_ago.clip(max=100)}
-        counted = pa.table({"video": watches["video"], **weights})
-        joined = counted if totals is None else pa.concat_tables([totals, counted])
-        summed = joined.group_by("video", use_threads=False).aggregate(
-            [(w, "sum") for w in weights]
-        )
-        totals = summed.rename_columns(counted.column_names)
-    assert totals is not None
-    return totals.sort_by("video")
+        return summed([pa.table({"video": watches["video"], **weights})], by=["video"])
+
+    for counts in _by_shard(store, window, count):
+        totals.add(counts)
+    return totals.result().sort_by("video")
 
 
 def _co_watches(store: Store, window: Window, videos: pa.Array) -> sparse.csr_array:
     """[videos + 1, videos]: how often each was followed by each. The last row is empty."""
     rows_of, shape = IdIndex(videos).rows, (len(videos) + 1, len(videos))
-    together = sparse.csr_array(shape, dtype=np.float32)
-    for watches in _training_watches(store, window):
+
+    def count(watches: pa.Table) -> sparse.csr_array:
         users, rows = ints(watches["user"]), rows_of(watches["video"]).astype(np.int32)
+        own = sparse.csr_array(shape, dtype=np.float32)
         for gap in range(1, CO_WATCH_REACH + 1):
             earlier = np.flatnonzero(users[:-gap] == users[gap:])
             weights = np.full(len(earlier), 1 / gap, np.float32)
-            together += sparse.csr_array((weights, (rows[earlier], rows[earlier + gap])), shape)
+            own += sparse.csr_array((weights, (rows[earlier], rows[earlier + gap])), shape)
+        return own
+
+    together = sparse.csr_array(shape, dtype=np.float32)
+    for counts in _by_shard(store, window, count):
+        together += counts
         if together.nnz > _MOST_CO_WATCH_PAIRS:
             break
     return together
@@ -114,6 +128,11 @@ class _CoWatchIndex:
         return len(self._tie_break)
 
     def search(self, queries: Ints, depth: int) -> Found:
-        return best(
-            lambda rows: self._together[rows].toarray() + self._tie_break, queries, len(self), depth
-        )
+        distinct, places = np.unique(queries, return_inverse=True)
+        rows, scores = best(self._scores, distinct, len(self), depth)
+        return rows[places], scores[places]
+
+    def _scores(self, queries: Ints) -> Vectors:
+        scores: Vectors = self._together[queries].toarray()
+        scores += self._tie_break
+        return scores

@@ -2,20 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from nextwatch.features.activity import Activity
+from nextwatch.features.arrays import ints
 from nextwatch.features.ids import id_hash, scramble
 from nextwatch.features.labels import holdout_labels
 from nextwatch.features.moments import Moments
 from nextwatch.features.pages import holdout_impressions
+from nextwatch.features.past import Past
 from nextwatch.features.split import cutoffs, impression_cutoffs
-from nextwatch.features.store import Store
+from nextwatch.features.store import EVENTS_AT_ONCE, Store
+from nextwatch.features.threads import in_threads
 from nextwatch.schemas.summary import Window
 
 MOST_USERS = 20_000
 """Enough for a standard error of 0.004 or less. More are sampled down to it, by id."""
-_USERS_AT_ONCE = 2_048
+_USERS_AT_ONCE = 1_024
 
 
 @dataclass(frozen=True)
@@ -26,17 +31,27 @@ class Holdout:
 
     def first_watches(self) -> Iterator[Moments]:
         """Each user's first watch of the hold-out, in batches."""
-        for past in self.store.all_pasts():
-            at = self._sampled(holdout_labels(past, cutoffs(past, self.window)))
-            yield from at.batches(_USERS_AT_ONCE)
+        for past in self._pasts:
+            yield from holdout_labels(past, cutoffs(past, self.window)).batches(_USERS_AT_ONCE)
 
     def impressions(self) -> Iterator[Moments]:
         """The hold-out's impressions, with each user's in one batch."""
-        for past in self.store.all_pasts():
+        for past in self._pasts:
             at = holdout_impressions(past, impression_cutoffs(past, self.window), self.window.as_of)
-            if len(at := self._sampled(at)):
+            if len(at):
                 yield at
 
-    def _sampled(self, at: Moments) -> Moments:
-        lots = scramble(id_hash(at.user_ids)) / 2.0**64
-        return at.take(np.flatnonzero(lots * self.window.holdout_users <= self.most_users))
+    @cached_property
+    def _pasts(self) -> list[Past]:
+        """Only of the users who are judged, who are few enough to be held."""
+        shards = range(self.store.summary.shards)
+        read = in_threads(lambda shard: self._sampled(self.store.activity(shard)), shards)
+        return [self.store.past(part) for own in read for part in own.parts(EVENTS_AT_ONCE)]
+
+    def _sampled(self, activity: Activity) -> Activity:
+        """Drops the users who are not drawn, or who did nothing in the hold-out."""
+        lots = scramble(id_hash(activity.users["user"])) / 2.0**64
+        active = np.full(len(lots), self.window.cutoff is None)
+        for events in activity.events.values() if self.window.cutoff is not None else ():
+            active[ints(events["user"])[ints(events["time"]) >= self.window.cutoff]] = True
+        return activity.only(active & (lots * self.window.holdout_users <= self.most_users))

@@ -11,6 +11,7 @@ from nextwatch.components.evaluate.pair_metrics import misordered_pairs
 from nextwatch.features.arrays import Floats, flags, floats
 from nextwatch.features.ids import id_hash, scramble
 from nextwatch.features.moments import Moments
+from nextwatch.features.threads import in_threads
 from nextwatch.models.index import Vectors
 from nextwatch.schemas.summary import Calibration, RankingQuality
 from nextwatch.serving.retrieval import Retriever
@@ -41,7 +42,7 @@ def candidate_scorer(retriever: Retriever, vectors: Vectors) -> Scorer:
 
 def judge_ranking(holdout: Holdout, scorers: Mapping[str, Scorer]) -> RankingQuality | None:
     """`scorers` has the ranker under the name `RANKER`."""
-    parts = [_scored(at, scorers) for at in holdout.impressions()]
+    parts = list(in_threads(lambda at: _scored(at, scorers), holdout.impressions()))
     if not parts:
         return None
     rows = pa.concat_tables(parts)

@@ -1,7 +1,8 @@
 """Judges lists made over the full catalogue against what users went on to watch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from nextwatch.components.evaluate.list_metrics import DEPTHS, list_metrics, ove
 from nextwatch.features.arrays import Flags, Floats, Hashes, Ints, floats, ints
 from nextwatch.features.ids import id_hash, pair_hash
 from nextwatch.features.moments import Moments
+from nextwatch.features.threads import in_threads
 from nextwatch.schemas.summary import Estimate, ListQuality, RetrievalQuality
 from nextwatch.schemas.time import DAY, SECOND
 from nextwatch.serving.retrieval import Retriever
@@ -37,21 +39,20 @@ def judge_retrieval(
     holdout: Holdout, retrievers: Mapping[str, Retriever]
 ) -> RetrievalQuality | None:
     """`retrievers` has the model under the name `MODEL`."""
-    scored: dict[str, list[PerUser]] = {name: [] for name in retrievers}
-    tops: dict[str, list[Hashes]] = {name: [] for name in retrievers}
-    groups = []
-    for at in holdout.first_watches():
-        future = _Future.of(at, holdout.window.as_of)
-        groups.append(_slices(at))
+
+    def judge(at: Moments) -> tuple[PerUser, dict[str, PerUser], dict[str, Hashes]]:
+        future, scored, tops = _Future.of(at, holdout.window.as_of), {}, {}
         for name, retriever in retrievers.items():
             lists = Stages(retriever).lists(at, max(DEPTHS))
-            scored[name].append(future.score(lists))
-            tops[name].append(id_hash(lists["video"])[ints(lists["rank"]) <= _TOP])
-    if not groups:
-        return None
+            scored[name] = future.score(lists)
+            tops[name] = id_hash(lists["video"].filter(ints(lists["rank"]) <= _TOP))
+        return _slices(at), scored, tops
 
+    if not (batches := list(in_threads(judge, holdout.first_watches()))):
+        return None
+    groups, scored, tops = zip(*batches, strict=True)
     slices = {name: members for name, members in _joined(groups).items() if members.any()}
-    metrics = {name: _joined(parts) for name, parts in scored.items()}
+    metrics = {name: _joined([batch[name] for batch in scored]) for name in retrievers}
     users = len(metrics[MODEL][LEAD_METRIC])
     videos = max(len(retriever.videos) for retriever in retrievers.values())
     bootstrap = Bootstrap(users)
@@ -68,7 +69,7 @@ def judge_retrieval(
         users=users,
         videos=videos,
         slice_users={name: members.sum() for name, members in slices.items()},
-        recommenders={name: quality(metrics[name], np.concatenate(tops[name])) for name in metrics},
+        recommenders={name: quality(metrics[name], _joined(tops)[name]) for name in metrics},
         leads={
             name: bootstrap.mean(metrics[MODEL][LEAD_METRIC] - own[LEAD_METRIC])
             for name, own in metrics.items()
@@ -80,15 +81,18 @@ def judge_retrieval(
 def judge_end_to_end(holdout: Holdout, stages: Stages) -> dict[str, dict[str, Estimate]]:
     """Top tens with and without the ranker, for the same users."""
     orders = {"candidate order": False, "both stages": True}
-    scored: dict[str, list[PerUser]] = {name: [] for name in orders}
-    for batch in holdout.first_watches():
-        for at in batch.batches(128):
-            future = _Future.of(at, holdout.window.as_of)
-            for name, ranked in orders.items():
-                lists = stages.lists(at, _TOP, ranked=ranked)
-                metrics = {m: v for m, v in future.score(lists).items() if m.endswith(f"@{_TOP}")}
-                scored[name].append(metrics | {f"seconds@{_TOP}": future.seconds(lists)})
-    joined = {name: _joined(parts) for name, parts in scored.items() if parts}
+
+    def judge(at: Moments) -> dict[str, PerUser]:
+        future, scored = _Future.of(at, holdout.window.as_of), {}
+        for name, ranked in orders.items():
+            lists = stages.lists(at, _TOP, ranked=ranked)
+            metrics = {m: v for m, v in future.score(lists).items() if m.endswith(f"@{_TOP}")}
+            scored[name] = metrics | {f"seconds@{_TOP}": future.seconds(lists)}
+        return scored
+
+    batches = (at for users in holdout.first_watches() for at in users.batches(128))
+    scored = list(in_threads(judge, batches))
+    joined = {name: _joined([batch[name] for batch in scored]) for name in orders if scored}
     return {
         name: {metric: Bootstrap(len(values)).mean(values) for metric, values in own.items()}
         for name, own in joined.items()
@@ -152,5 +156,5 @@ def _slices(at: Moments) -> PerUser:
     }
 
 
-def _joined(parts: list[PerUser]) -> PerUser:
+def _joined(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -3,34 +3,36 @@
 import math
 import shutil
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import apache_beam as beam
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from nextwatch.components.examples.digest import Digest, digest_folder
+from nextwatch.components.examples.label_log import write_labels
 from nextwatch.components.examples.records import (
     SCHEMA_FILE,
     RecordWriter,
     encode,
     example_schema,
     split_folder,
-    unchosen_file,
 )
 from nextwatch.components.jobs import for_each_shard
 from nextwatch.features.arrays import Ints
 from nextwatch.features.catalogue import CATALOGUE_FILE
-from nextwatch.features.labels import holdout_labels, training_labels, unchosen_videos
+from nextwatch.features.labels import holdout_labels, refresh_labels, training_labels
 from nextwatch.features.moments import Moments
 from nextwatch.features.pages import holdout_impressions, training_impressions
 from nextwatch.features.past import Past
 from nextwatch.features.signals import compute
-from nextwatch.features.split import impression_cutoffs, window_ends
+from nextwatch.features.split import impression_cutoffs, watches_before, window_ends
 from nextwatch.features.store import Store
+from nextwatch.features.totals import Merger
 from nextwatch.schemas.errors import InputError
-from nextwatch.schemas.features import ExampleSpec
+from nextwatch.schemas.features import LABEL, ExampleSpec
 from nextwatch.schemas.summary import ExamplesSummary, Window
 
 SAMPLE_SIZE = 5_000
@@ -45,7 +47,7 @@ class ExampleJob:
     window: Window
     folder: Path
     whole_window: bool = False
-    """Whether the hold-out is trained on too, which leaves nothing to evaluate."""
+    """For a refresh: the hold-out is trained on too, and only some older labels are written."""
 
     @property
     def splits(self) -> list[str]:
@@ -73,7 +75,7 @@ class ExampleJob:
     def _write(self, shard: int) -> Counter[str]:
         name = f"part-{shard:05d}.tfrecord.gz"
         other_table = "searches" if self.spec.stage == "candidate" else "impressions"
-        unchosen = []
+        digests, labels = Merger(Digest.merge), []
         with ExitStack() as stack:
             writers = {
                 split: stack.enter_context(RecordWriter(split_folder(self.folder, split) / name))
@@ -81,29 +83,52 @@ class ExampleJob:
             }
             for past in self.store.pasts(shard, "watches", other_table):
                 ends = window_ends(past, self.window, whole=self.whole_window)
-                by_split = self._moments(past, ends)
+                train, held_out = self._moments(past, ends)
                 if self.spec.stage == "candidate":
-                    unchosen += unchosen_videos(by_split["train"], ends).chunks
-                for split, moments in by_split.items():
-                    for at in moments.batches(_RECORDS_AT_ONCE):
-                        records = encode(compute(self.spec.fields, at))
-                        writers[split].write_all(records)
-                        if split == "train" and "sample" in writers:
-                            writers["sample"].write_all(records[:: self._sample_stride])
-        if videos := pa.chunked_array(unchosen, pa.string()):
-            file = unchosen_file(split_folder(self.folder, "train") / name)
-            file.parent.mkdir(exist_ok=True)
-            pq.write_table(pa.table({"video": videos}), file)
+                    labels.append(train.rows.select(["label", "example_age"]))
+                    # Every watch counts towards the vocabulary, chosen as a label or not.
+                    watched = {"label": watches_before(past, ends)["video"]}
+                    digests.add(Digest.of(self.spec, watched))
+                for digest in self._write_training(train, writers):
+                    digests.add(digest)
+                for at in held_out.batches(_RECORDS_AT_ONCE) if "eval" in writers else ():
+                    writers["eval"].write_all(encode(compute(self.spec.fields, at)))
+        if digests.parts:
+            digests.result().write(digest_folder(self.folder, shard))
+        if labels:
+            write_labels(self.folder, shard, labels)
         return Counter({split: writer.count for split, writer in writers.items()})
 
-    def _moments(self, past: Past, ends: Ints) -> dict[str, Moments]:
-        if self.spec.stage == "ranker":
-            ends = impression_cutoffs(past, self.window)
-            held_out = holdout_impressions(past, ends, self.window.as_of)
-            return {"train": training_impressions(past, ends), "eval": held_out}
+    def _write_training(
+        self, train: Moments, writers: Mapping[str, RecordWriter]
+    ) -> Iterator[Digest]:
+        """Gives the digests of all the moments, even of those that a refresh does not write."""
+        train = train.with_columns(lot=train.lots())
         if self.whole_window:
-            return {"train": training_labels(past, ends)}
-        return {"train": training_labels(past, ends), "eval": holdout_labels(past, ends)}
+            for at in train.take(refresh_labels(train, self.window)).batches(_RECORDS_AT_ONCE):
+                writers["train"].write_all(encode(compute(self.spec.fields, at)))
+        needed = [*self.spec.counted, *self.spec.numbers] if self.whole_window else self.spec.fields
+        for at in train.batches(_RECORDS_AT_ONCE):
+            columns = compute(needed, at)
+            if not self.whole_window:
+                records = encode(columns)
+                writers["train"].write_all(records)
+                writers["sample"].write_all(records[:: self._sample_stride])
+            yield self._digest(columns, at)
+
+    def _digest(self, columns: Mapping[str, pa.Array], at: Moments) -> Digest:
+        ids = pa.table({f.name: columns[f.name] for f in self.spec.counted if f != LABEL})
+        if self.spec.stage == "ranker":
+            ids = ids.filter(at.rows["clicked"])  # As in the paper, vocabularies count clicks.
+        numbers = {"lot": at.rows["lot"]} | {f.name: columns[f.name] for f in self.spec.numbers}
+        return Digest.of(self.spec, dict(zip(ids.column_names, ids.columns, strict=True)), numbers)
+
+    def _moments(self, past: Past, ends: Ints) -> tuple[Moments, Moments]:
+        """Those to train on, and those of the hold-out."""
+        if self.spec.stage == "candidate":
+            return training_labels(past, ends), holdout_labels(past, ends)
+        ends = impression_cutoffs(past, self.window)
+        return training_impressions(past, ends), holdout_impressions(past, ends, self.window.as_of)
 
     @property
     def _sample_stride(self) -> int:

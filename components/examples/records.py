@@ -9,7 +9,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 from tensorflow_transform.tf_metadata import schema_utils
 from tfx_bsl.coders import example_coder
 
-from nextwatch.schemas.features import UNCHOSEN, Feature, Kind
+from nextwatch.schemas.features import Feature, Kind
 
 SCHEMA_FILE = "schema.pbtxt"
 _GZIP_MAGIC = b"\x1f\x8b\x08"
@@ -36,11 +36,6 @@ def split_files(examples: Path, split: str) -> list[Path]:
     return sorted(split_folder(examples, split).glob("*.gz"))
 
 
-def unchosen_file(records: Path) -> Path:
-    """For a file of candidate records, the videos of its users' other watches, as Parquet."""
-    return records.parents[1] / UNCHOSEN.name / f"{records.name.partition('.')[0]}.parquet"
-
-
 def encode(columns: Mapping[str, pa.Array]) -> list[bytes]:
     """Serialises a whole batch in C++."""
     batch = pa.record_batch({name: _as_lists(values) for name, values in columns.items()})
@@ -64,15 +59,17 @@ def serialized(file: Path, batch_size: int) -> tf.data.Dataset:
     """Batches of the records in a plain or gzipped file."""
     with file.open("rb") as stream:
         compression = "GZIP" if stream.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC else ""
-    return tf.data.TFRecordDataset(str(file), compression).batch(batch_size)
+    return record_dataset([file], compression).batch(batch_size)
 
 
-def decoded(
-    file: Path, batch_size: int, schema: schema_pb2.Schema | None = None
-) -> Iterator[pa.RecordBatch]:
-    """Every column is a list column. Without a schema, they are whichever the records have."""
-    known = [schema.SerializeToString()] if schema else []
-    decoder = example_coder.ExamplesToRecordBatchDecoder(*known)
+def record_dataset(files: Sequence[Path], compression: str = "GZIP") -> tf.data.Dataset:
+    # The default buffer is 256 MB, twice over, and is cleared for every file.
+    return tf.data.TFRecordDataset(list(map(str, files)), compression, buffer_size=1 << 20)
+
+
+def decoded(file: Path, batch_size: int) -> Iterator[pa.RecordBatch]:
+    """Every column is a list column."""
+    decoder = example_coder.ExamplesToRecordBatchDecoder()
     for records in serialized(file, batch_size):
         yield decoder.DecodeBatch(records.numpy().tolist())
 

@@ -1,6 +1,6 @@
 """Ingest's one shuffle. Rows are spilled to disk by shard, and Beam shuffles only the names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from nextwatch.features.arrays import offsets
 from nextwatch.features.ids import shard_of
+
+_ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 
 
 def spill(rows: pa.Table, shards: int, file: Path) -> None:
@@ -24,9 +26,7 @@ def spill(rows: pa.Table, shards: int, file: Path) -> None:
             writer.write_batch(grouped.slice(start, stop - start))
 
 
-def unspill(files: Iterable[str], shard: int, schema: pa.Schema) -> pa.Table:
-    def batch(file: str) -> pa.RecordBatch:
+def unspill(files: Iterable[str], shard: int) -> Iterator[pa.RecordBatch]:
+    for file in files:
         with pa.OSFile(file) as stream:
-            return pa.ipc.open_file(stream).get_batch(shard)
-
-    return pa.Table.from_batches(map(batch, files), schema).combine_chunks()
+            yield pa.ipc.open_file(stream, options=_ONE_THREAD).get_batch(shard)

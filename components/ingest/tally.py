@@ -1,14 +1,16 @@
 """The counts that Ingest's tasks report, and what they add up to."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from nextwatch.components.ingest.reader import Parsed
 from nextwatch.features.arrays import Ints, ints
+from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.summary import TableSummary
 from nextwatch.schemas.time import DAY
 
@@ -26,6 +28,7 @@ class Tally:
     filtered: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
     first_rejected: str | None = None
+    left_out: Counter[str] = field(default_factory=Counter)
     days: pa.Table | None = None
     """For each day with events, `time_max` and `rows_sum`."""
 
@@ -41,22 +44,40 @@ class Tally:
         self.first_rejected = self.first_rejected or f"{first['file']}: {first['row']}"
 
     @classmethod
-    def of_events(cls, table: str, events: pa.Table) -> "Tally":
+    def of_events(cls, table: str, events: pa.Table, left_out: Counter[str]) -> "Tally":
         times = ints(events["time"])
-        return cls(table, kept=len(events), days=_by_day(times, np.ones_like(times)))
+        return cls(
+            table, kept=len(events), left_out=left_out, days=_by_day(times, np.ones_like(times))
+        )
 
 
 def table_summary(tallies: Sequence[Tally]) -> TableSummary:
     reasons = sum((tally.reasons for tally in tallies), Counter[str]())
+    left_out = sum((tally.left_out for tally in tallies), Counter[str]())
     rows = sum(tally.kept for tally in tallies)
     return TableSummary(
         rows=rows,
-        duplicates=sum(tally.read for tally in tallies) - rows,
+        duplicates=sum(tally.read for tally in tallies) - rows - left_out.total(),
         filtered=sum(tally.filtered for tally in tallies),
         rejected=reasons.total(),
         reasons=dict(reasons.most_common()),
+        heavy_users=dict(left_out.most_common()),
         first_rejected=min((t.first_rejected for t in tallies if t.first_rejected), default=None),
     )
+
+
+def refuse_many_rejected(
+    tables: Mapping[str, TableSummary], most: float, kept_in: Path | None = None
+) -> None:
+    for name, table in tables.items():
+        read = table.rows + table.duplicates + table.rejected + sum(table.heavy_users.values())
+        if table.rejected > most * read:
+            reasons = "; ".join(f"{reason} ({count:,})" for reason, count in table.reasons.items())
+            raise InputError(
+                f"{name}: {table.rejected:,} of {read:,} rows cannot be used, which is more than "
+                f"max_rejected ({most:g}) allows: {reasons}\nThe first is in {table.first_rejected}"
+                + (f"\nAll are in {kept_in}" if kept_in else "")
+            )
 
 
 def last_event(tallies: Sequence[Tally]) -> int:

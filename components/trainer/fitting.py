@@ -25,11 +25,13 @@ _VALIDATION_BATCH = 1_024
 
 
 class Fitting:
-    def __init__(self, model: Model, examples: TrainingSet, settings: Network, seed: int) -> None:
+    def __init__(
+        self, model: Model, examples: TrainingSet, settings: Network, batch_size: int, seed: int
+    ) -> None:
         self._examples, self._settings = examples, settings
         self._random = np.random.default_rng(seed)
-        self._batch_size = sizes.batch_size(settings, len(examples))
-        self.stepper = Stepper(model, examples.subset(np.arange(len(examples)) < 2), settings, seed)
+        self._batch_size = batch_size
+        self.stepper = Stepper(model, examples.first(2), settings, seed)
         self.checks: list[Check] = []
         self.steps = 0
         self._seconds = 0.0
@@ -51,8 +53,7 @@ class Fitting:
     def speed(self, steps: int) -> float:
         """Examples per second over that many steps, once the step is compiled."""
         feed = self._feed(np.ones(len(self._examples), np.bool_))
-        for warm_up in (2, 3):  # The second length makes TensorFlow compile it for any.
-            self._run(feed, _falling(warm_up))
+        self._run(feed, _falling(2))
         started = time.perf_counter()
         self._run(feed, _falling(steps))
         return steps * self._batch_size / (time.perf_counter() - started)
@@ -63,7 +64,7 @@ class Fitting:
 
     def catch_up(self, new: Flags, fewest_steps: int = 1) -> None:
         """One gentle pass over `new` examples, among as many others so that those are kept."""
-        chosen = new | (self._random.random(len(new)) < new.mean())
+        chosen = new | (self._random.random(len(new), np.float32) < new.mean())
         paces = RATE_CUT * _falling(max(self._steps_in(chosen), fewest_steps))
         self._check(self._run(self._feed(chosen), paces))
 

@@ -12,7 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
 import tensorflow_transform as tft
+from numpy.typing import NDArray
 
+from nextwatch.components.examples.label_log import read_labels
 from nextwatch.components.trainer.export import ServingModule
 from nextwatch.components.trainer.fitting import Fitting
 from nextwatch.components.trainer.training_set import TrainingSet, transformed_batches
@@ -25,14 +27,12 @@ from nextwatch.models.candidate_model import OUTPUT_SPACE, CandidateModel, Video
 from nextwatch.models.embeddings import descriptor_space
 from nextwatch.models.model import Model
 from nextwatch.models.ranking_model import RankingModel
-from nextwatch.models.sizes import candidate_sizes, ranker_sizes
+from nextwatch.models.sizes import batch_size, candidate_sizes, ranker_sizes
 from nextwatch.schemas.config import Candidate, Config
 from nextwatch.schemas.errors import InputError, RefusedError
 from nextwatch.schemas.features import ATTRIBUTE_SPACE, VIDEO_SPACE, ExampleSpec
 from nextwatch.schemas.summary import ExamplesSummary, Sizes, TrainingSummary
 
-REFRESH_SHARE = 0.1
-"""The newest share of the examples that a refresh passes over, beside those of new videos."""
 FEWEST_REFRESH_STEPS = 50
 
 
@@ -67,6 +67,18 @@ class Training:
         batches = transformed_batches(self.files, self.spec, self.transform_layer)
         return TrainingSet(batches, self.scratch)
 
+    @cached_property
+    def targets(self) -> Mapping[str, NDArray[Any]]:
+        """Of the whole window, though a refresh has records of only a part."""
+        if self.spec.stage == "ranker":
+            return self.examples.targets
+        labels = read_labels(self._folder, self.vocabularies[VIDEO_SPACE])
+        return labels | {"weight": self.examples.targets["weight"]}
+
+    @property
+    def _folder(self) -> Path:
+        return self.files[0].parent.parent
+
     def untrained(
         self, config: Config, sizes: Sizes | None = None
     ) -> tuple[Fitting, dict[str, pa.Array]]:
@@ -78,17 +90,18 @@ class Training:
             )
         keras.utils.set_random_seed(config.seed)
         model, ids = self._build(config, sizes or self._sizes(config))
-        return Fitting(model, self.examples, getattr(config, self.spec.stage), config.seed), ids
+        settings = getattr(config, self.spec.stage)
+        size = batch_size(settings, len(self.targets["age"]))
+        return Fitting(model, self.examples, settings, size, config.seed), ids
 
     def train(self, config: Config, base: Path | None = None) -> Trained:
-        """With a `base` model, only catches up from it on the newest examples."""
+        """With a `base` model, only makes one gentle pass from there."""
         sizes = TrainingSummary.read(base).sizes if base else self._sizes(config)
         fitting, ids = self.untrained(config, sizes)
         examples, model = self.examples, fitting.stepper.model
         if base:
-            is_new = restore_state(base, fitting.stepper, ids)
-            new = fitting.newest(REFRESH_SHARE) | is_new[examples.targets["label"]]
-            fitting.catch_up(new, FEWEST_REFRESH_STEPS)
+            restore_state(base, fitting.stepper, ids)
+            fitting.catch_up(np.ones(len(examples), np.bool_), FEWEST_REFRESH_STEPS)
         else:
             fitting.train()
         if not all(np.isfinite(variable.numpy()).all() for variable in fitting.stepper.variables):
@@ -108,7 +121,7 @@ class Training:
     def _sizes(self, config: Config) -> Sizes:
         counts = {space: len(ids) for space, ids in self.vocabularies.items()}
         for field in self.spec.spaces.get(ATTRIBUTE_SPACE, ()):
-            own = pc.starts_with(self.vocabularies[ATTRIBUTE_SPACE], f"{field.name}=")
+            own = pc.starts_with(self.vocabularies[ATTRIBUTE_SPACE], field.token_prefix)
             counts[field.name] = own.true_count
         choose = ranker_sizes if self.spec.stage == "ranker" else candidate_sizes
         return choose(config, counts, len(self.examples))
@@ -124,7 +137,7 @@ class Training:
             raise InputError(f"{self.spec.stage}.without leaves no feature")
         spaces = {VIDEO_SPACE} | {feature.space for feature in features}
         ids = {space: known for space, known in self.vocabularies.items() if space in spaces}
-        targets = self.examples.targets
+        targets = self.targets
         if self.spec.stage == "ranker":
             return RankingModel(features, _counts(ids), targets, sizes, config), ids
 
@@ -136,7 +149,7 @@ class Training:
 
     def _videos(self, settings: Candidate) -> tuple[pa.Array, pa.Array, VideoFacts | None]:
         """The videos to offer, the descriptors that they share, and what is known of each."""
-        watched, folder = self.vocabularies[VIDEO_SPACE], self.files[0].parent.parent
+        watched, folder = self.vocabularies[VIDEO_SPACE], self._folder
         if not settings.descriptors:
             return watched, watched[:0], None
         catalogue, end = Catalogue.read(folder), ExamplesSummary.read(folder).end

@@ -5,17 +5,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 from numpy.typing import NDArray
+from pyarrow import feather
 
-from nextwatch.components.examples.records import feature_spec
+from nextwatch.components.examples.records import feature_spec, record_dataset
 from nextwatch.components.transform.preprocessing import network_batch
-from nextwatch.features.arrays import Flags, offsets
+from nextwatch.features.arrays import Flags, contiguous, offsets
 from nextwatch.models.embeddings import Batch
 from nextwatch.schemas.features import ExampleSpec, Kind
 
-BLOCK_BYTES = 256 << 20
-"""Examples are shuffled within blocks of this size. A second block sends them all to disk."""
+BLOCK_BYTES = 128 << 20
+"""Examples are shuffled within blocks of this size."""
+BLOCKS_IN_MEMORY = 4
+"""Any more are read from disk whenever their turn comes."""
 _RECORDS_AT_ONCE = 8_192
 _TARGETS = ("label", "weight", "clicked", "watch_time", "age", "user_lot")
 
@@ -29,22 +33,23 @@ class TrainingSet:
     """
 
     def __init__(self, batches: Iterator[Arrays], scratch: Path) -> None:
-        self._files: list[Path] = []
-        self._only_block: Batch | None = None
+        self._blocks: list[Batch | Path] = []
         targets: list[Arrays] = []
-        for block, is_last in _blocks(batches):
+        for number, block in enumerate(_blocks(batches)):
             targets.append({name: block[name] for name in _TARGETS if name in block})
-            if is_last and not self._files:
-                self._only_block = _tensors(block)
+            if number < BLOCKS_IN_MEMORY:
+                self._blocks.append(_tensors(block))
             else:
-                self._files.append(scratch / f"block-{len(self._files)}.npz")
-                np.savez(self._files[-1], allow_pickle=False, **block)
+                self._blocks.append(_save(block, scratch / f"block-{number}.arrow"))
         self.targets = _join(targets)
         """What every example is trained towards, with its `age` and a `user_lot` in [0, 1)."""
         self._bounds = offsets(np.array([len(block["age"]) for block in targets]))
 
     def __len__(self) -> int:
         return int(self._bounds[-1])
+
+    def first(self, count: int) -> Batch:
+        return {name: values[:count] for name, values in self._block(0).items()}
 
     def subset(self, chosen: Flags) -> Batch:
         """A few of the examples, in memory."""
@@ -72,10 +77,8 @@ class TrainingSet:
         )
 
     def _block(self, block: int) -> Batch:
-        if self._only_block:
-            return self._only_block
-        with np.load(self._files[block]) as stored:
-            return _tensors(stored)
+        held = self._blocks[block]
+        return _tensors(_load(held)) if isinstance(held, Path) else held
 
 
 class Feed:
@@ -98,6 +101,7 @@ def transformed_batches(files: Sequence[Path], spec: ExampleSpec, layer: Any) ->
     parsing = feature_spec(spec.fields)
     plain = [f.name for f in spec.targets if f.kind is Kind.NUMBER and f.name in _TARGETS]
 
+    @tf.autograph.experimental.do_not_convert
     def prepare(records: tf.Tensor) -> Batch:
         raw = tf.io.parse_example(records, parsing)
         lots = tf.strings.to_hash_bucket_fast(raw["user"], 1 << 16)
@@ -108,22 +112,21 @@ def transformed_batches(files: Sequence[Path], spec: ExampleSpec, layer: Any) ->
             "user_lot": tf.cast(lots, tf.float32) / (1 << 16),
         }
 
-    records = tf.data.TFRecordDataset(list(map(str, files)), "GZIP").batch(_RECORDS_AT_ONCE)
+    records = record_dataset(files).batch(_RECORDS_AT_ONCE)
     for batch in records.map(prepare, tf.data.AUTOTUNE).prefetch(2).as_numpy_iterator():
         # A label outside the vocabulary has no vector to learn.
-        known = batch["label"] > 0 if "label" in batch else slice(None)
+        known = slice(None) if np.all(batch.get("label", 1)) else batch["label"] > 0
         yield {name: values[known] for name, values in batch.items()}
 
 
-def _blocks(batches: Iterator[Arrays]) -> Iterator[tuple[Arrays, bool]]:
-    """Joined batches, each with whether it is the last."""
+def _blocks(batches: Iterator[Arrays]) -> Iterator[Arrays]:
     waiting: list[Arrays] = []
     for batch in batches:
         if waiting and _joined_bytes([*waiting, batch]) > BLOCK_BYTES:
-            yield _join(waiting), False
+            yield _join(waiting)
             waiting = []
         waiting.append(batch)
-    yield _join(waiting), True
+    yield _join(waiting)
 
 
 def _joined_bytes(parts: Sequence[Arrays]) -> int:
@@ -138,10 +141,32 @@ def _join(parts: Sequence[Arrays]) -> Arrays:
         arrays = [part[name] for part in parts]
         if first.ndim == 2:
             width = max(1, *(array.shape[1] for array in arrays))
-            arrays = [np.pad(array, [(0, 0), (0, width - array.shape[1])]) for array in arrays]
+            arrays = [_padded(array, width) for array in arrays]
         joined[name] = np.concatenate(arrays)
     return joined
 
 
-def _tensors(arrays: Any) -> Batch:
+def _padded(bags: NDArray[Any], width: int) -> NDArray[Any]:
+    return bags if bags.shape[1] == width else np.pad(bags, [(0, 0), (0, width - bags.shape[1])])
+
+
+def _save(block: Arrays, file: Path) -> Path:
+    """Compressed, since much of a block is padding."""
+    columns = {
+        name: pa.FixedSizeListArray.from_arrays(own.ravel(), own.shape[1]) if own.ndim == 2 else own
+        for name, own in block.items()
+    }
+    feather.write_feather(pa.table(columns), file, "lz4", chunksize=len(block["age"]))
+    return file
+
+
+def _load(file: Path) -> Arrays:
+    table, block = feather.read_table(file), {}
+    for name, own in zip(table.column_names, map(contiguous, table.columns), strict=True):
+        is_wide = pa.types.is_fixed_size_list(own.type)
+        block[name] = own.flatten().to_numpy().reshape(len(own), -1) if is_wide else own.to_numpy()
+    return block
+
+
+def _tensors(arrays: Arrays) -> Batch:
     return {name: tf.constant(arrays[name]) for name in arrays}

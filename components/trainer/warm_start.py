@@ -7,10 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from nextwatch.features.arrays import Flags
 from nextwatch.features.ids import IdIndex
 from nextwatch.models.training_step import Stepper
-from nextwatch.schemas.features import VIDEO_SPACE
 
 _FOLDER = "state"
 
@@ -25,9 +23,9 @@ def save_state(model_folder: Path, stepper: Stepper, ids: Mapping[str, pa.Array]
         pq.write_table(pa.table({"id": ids[name]}), folder / f"{name}.parquet")
 
 
-def restore_state(model_folder: Path, stepper: Stepper, ids: Mapping[str, pa.Array]) -> Flags:
-    """Returns, for each row of the video tables, whether the video is new."""
-    folder, model, is_new = model_folder / _FOLDER, stepper.model, {}
+def restore_state(model_folder: Path, stepper: Stepper, ids: Mapping[str, pa.Array]) -> None:
+    """The rows of new ids stay as they are."""
+    folder, model = model_folder / _FOLDER, stepper.model
     with np.load(folder / "network.npz") as saved:
         for weight, values in zip(model.network.trainable_variables, saved.values(), strict=True):
             weight.assign(values)
@@ -37,11 +35,10 @@ def restore_state(model_folder: Path, stepper: Stepper, ids: Mapping[str, pa.Arr
         saved_ids = pq.read_table(folder / f"{name}.parquet")["id"]
         # Row 0 is the zero vector in both, so each id's row is one more than its place.
         saved_rows = np.append(0, IdIndex(saved_ids).rows(ids[name]) + 1)
-        is_new[name] = saved_rows == 0
+        known = saved_rows > 0
         with np.load(folder / f"{name}.npz") as saved:
             variables = (table, stepper.sparse.accumulators[name])
             for variable, old in zip(variables, saved.values(), strict=True):
                 values = variable.numpy()
-                values[~is_new[name]] = old[saved_rows[~is_new[name]]]
+                values[known] = old[saved_rows[known]]
                 variable.assign(values)
-    return np.asarray(is_new[VIDEO_SPACE])

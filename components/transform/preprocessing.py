@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 
+from nextwatch.components.examples.digest import Digest
 from nextwatch.components.transform.quantiles import (
     quantile_knots,
     quantile_scaled,
@@ -15,16 +18,14 @@ from nextwatch.components.transform.quantiles import (
 from nextwatch.components.transform.vocabularies import look_up, vocabulary
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.features import (
-    ATTRIBUTE_SPACE,
     EXAMPLE_AGE,
-    UNCHOSEN,
-    VIDEO_SPACE,
     ExampleSpec,
     Feature,
     Kind,
 )
 
 Tensors = Mapping[str, Any]
+_SAMPLE = "sampled_numbers"
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,21 @@ class Preprocessing:
     config: Config
 
     @property
-    def analysed(self) -> list[str]:
-        """The fields that vocabularies and quantiles are computed from."""
-        fields = [f for space in self.spec.spaces for f in self.spec.counted(space)] + self._numbers
-        return [field.name for field in fields] + (["clicked"] if self._is_ranker else [])
+    def analysed(self) -> dict[str, tf.io.VarLenFeature]:
+        """The inputs that vocabularies and quantiles are computed from. No record holds them."""
+        types = {_SAMPLE: tf.float32}
+        for space in self.spec.spaces:
+            types |= {f"{space}_tokens": tf.string, f"{space}_counts": tf.float32}
+        return {name: tf.io.VarLenFeature(type) for name, type in types.items()}
+
+    def analysed_values(self, digest: Digest) -> dict[str, pa.Array]:
+        # Sorted, so that the quantiles do not depend on the order in which shards were merged.
+        columns = [np.sort(digest.numbers[feature.name]) for feature in self.spec.numbers]
+        values = {_SAMPLE: pa.array(np.ravel(columns, "F"), pa.float32())}
+        for space in self.spec.spaces:
+            tokens, counts = digest.tokens(space)
+            values |= {f"{space}_tokens": tokens, f"{space}_counts": pa.array(np.float32(counts))}
+        return values
 
     def __call__(self, raw: Tensors) -> dict[str, Any]:
         transformed = self._scaled(raw)
@@ -46,22 +58,11 @@ class Preprocessing:
             transformed |= self._ids(raw, space)
         return transformed
 
-    @property
-    def _is_ranker(self) -> bool:
-        return self.spec.stage == "ranker"
-
-    @property
-    def _numbers(self) -> list[Feature]:
-        return [feature for feature in self.spec.features if feature.kind is Kind.NUMBER]
-
     def _ids(self, raw: Tensors, space: str) -> dict[str, Any]:
         fields = self.spec.spaces[space]
         tokens = {field.name: _tokens(field, raw[field.name]) for field in fields}
-        counted = [self._counted(raw, f.name, tokens[f.name]) for f in self.spec.counted(space)]
-        if space == VIDEO_SPACE:
-            counted.append(raw[UNCHOSEN.name].values)
         top = getattr(self.config, self.spec.stage).vocabulary
-        known = vocabulary(space, tf.concat(counted, 0), top)
+        known = vocabulary(space, raw[f"{space}_tokens"].values, raw[f"{space}_counts"].values, top)
         # In one look-up, since each would hold its own copy of the vocabulary.
         found = look_up(tf.concat(list(tokens.values()), 0), known)
         parts = tf.split(found, [tf.size(part) for part in tokens.values()])
@@ -75,20 +76,11 @@ class Preprocessing:
             transformed[field.name] = ids
         return transformed
 
-    def _counted(self, raw: Tensors, name: str, tokens: tf.Tensor) -> tf.Tensor:
-        """The ranker's vocabularies count clicked impressions only."""
-        if not self._is_ranker:
-            return tokens
-        clicked = raw["clicked"] > 0
-        if isinstance(raw[name], tf.SparseTensor):
-            clicked = tf.gather(clicked, raw[name].indices[:, 0])
-        return tf.where(clicked, tokens, "")
-
     def _scaled(self, raw: Tensors) -> dict[str, tf.Tensor]:
-        if not (numbers := self._numbers):
+        if not (numbers := self.spec.numbers):
             return {}
-        all_knots = quantile_knots(tf.stack([raw[feature.name] for feature in numbers], axis=1))
-        by_range = not self._is_ranker and self.config.candidate.scaling == "min-max"
+        all_knots = quantile_knots(tf.reshape(raw[_SAMPLE].values, [-1, len(numbers)]))
+        by_range = self.spec.stage == "candidate" and self.config.candidate.scaling == "min-max"
         # At serving, a request's features and its videos' have different batch sizes.
         groups: dict[tuple[bool, Any], list[int]] = {}
         for column, feature in enumerate(numbers):
@@ -107,9 +99,7 @@ class Preprocessing:
 def _tokens(field: Feature, values: Any) -> tf.Tensor:
     """What the field's values are called in its vocabulary, in one dimension."""
     values = values.values if field.kind.is_list else values
-    if field.space != ATTRIBUTE_SPACE:
-        return values
-    return tf.where(values == "", "", f"{field.name}=" + values)
+    return field.token_prefix + values if field.token_prefix else values
 
 
 def network_batch(transformed: Tensors) -> dict[str, tf.Tensor]:

@@ -11,7 +11,7 @@ def quantile_knots(values: tf.Tensor) -> tf.Tensor:
 
     Gives [n, BUCKETS + 1]. NaN is ignored, and a column with nothing else gives zeros.
     """
-    # TF-Transform fails on a column without any value, so a batch without any gives it one zero.
+    # TF-Transform fails on a column without any value, so such a column is given one zero.
     is_first = tf.range(tf.shape(values)[0])[:, None] == 0
     filled = tf.where(is_first & tf.reduce_all(tf.math.is_nan(values), axis=0), 0.0, values)
     filled = tf.ensure_shape(filled, values.shape)

@@ -12,18 +12,13 @@ import tensorflow_transform as tft
 _ESCAPES = [("%", "%25"), ("\n", "%0A"), ("\r", "%0D")]
 
 
-def vocabulary(space: str, ids: tf.Tensor, top: int) -> tf.Tensor:
-    """Analyses `ids` of one dimension, but for the empty ones."""
-    # Counted within the batch first, so that only distinct ids are escaped and handed to Beam.
-    distinct, _, counts = tf.unique_with_counts(tf.boolean_mask(ids, ids != ""))
-    weights = tf.cast(counts, tf.float32)
-    return tft.vocabulary(_escaped(distinct), top_k=top, weights=weights, vocab_filename=space)
+def vocabulary(space: str, ids: tf.Tensor, counts: tf.Tensor, top: int) -> tf.Tensor:
+    return tft.vocabulary(_escaped(ids), top_k=top, weights=counts, vocab_filename=space)
 
 
 def look_up(ids: tf.Tensor, vocabulary: tf.Tensor) -> tf.Tensor:
     """For `ids` of one dimension."""
-    distinct, places = tf.unique(ids)
-    return tf.gather(tft.apply_vocabulary(_escaped(distinct), vocabulary) + 1, places)
+    return tft.apply_vocabulary(_escaped(ids), vocabulary) + 1
 
 
 def read_vocabulary(graph: Path, space: str) -> pa.Array:
@@ -36,6 +31,11 @@ def read_vocabulary(graph: Path, space: str) -> pa.Array:
 
 
 def _escaped(ids: tf.Tensor) -> tf.Tensor:
-    for plain, escaped in _ESCAPES:
-        ids = tf.strings.regex_replace(ids, plain, escaped)
-    return ids
+    def escape(ids: tf.Tensor = ids) -> tf.Tensor:
+        for plain, escaped in _ESCAPES:
+            ids = tf.strings.regex_replace(ids, plain, escaped)
+        return ids
+
+    # One match over all the ids costs far less than one for each, and nearly always suffices.
+    plain = tf.strings.regex_full_match(tf.strings.reduce_join(ids), "[^%\\n\\r]*")
+    return tf.cond(plain, lambda: ids, escape)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
 import numpy as np
@@ -42,11 +41,11 @@ class Sample:
 
     @classmethod
     def read(cls, examples: Path) -> Self:
-        # Opening a file costs TensorFlow about 30 ms, and a large log has hundreds of shards.
-        with TemporaryDirectory() as scratch:
-            joined = Path(scratch, "sample.gz")
-            joined.write_bytes(b"".join(map(Path.read_bytes, split_files(examples, "sample"))))
-            return cls(pa.Table.from_batches(decoded(joined, SAMPLE_SIZE)))
+        batches = (
+            b for file in split_files(examples, "sample") for b in decoded(file, SAMPLE_SIZE)
+        )
+        tables = (pa.Table.from_batches([batch]) for batch in batches)
+        return cls(pa.concat_tables(tables, promote_options="default"))
 
     def spreads(self) -> dict[str, Spread]:
         """Of every continuous field."""

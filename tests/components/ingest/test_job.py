@@ -1,11 +1,14 @@
 """Ingest as a Beam job: files in, each user's timeline out."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from nextwatch.components.ingest.preflight import preflight
+from nextwatch.pipeline.closing_summary import rows_read
 from nextwatch.schemas.config_file import load_config
+from nextwatch.schemas.time import SECOND
 from tests.jobs import Jobs
 from tests.logs import ODD_IDS, Logs, column, day, event, in_turn
 
@@ -13,7 +16,8 @@ from tests.logs import ODD_IDS, Logs, column, day, event, in_turn
 def timelines(jobs):
     tables = [past.activity.to_logs()["watches"] for past in jobs.store.all_pasts()]
     rows = pa.concat_tables(tables).to_pylist()
-    return {user: [r["video"] for r in rows if r["user"] == user] for user in column(rows, "user")}
+    users = set(column(rows, "user"))
+    return {user: [row["video"] for row in rows if row["user"] == user] for user in users}
 
 
 def test_odd_ids_in_a_csv_stay_apart_and_unchanged(tmp_path):
@@ -42,6 +46,22 @@ def test_every_row_is_kept_or_counted_and_the_rejected_ones_can_be_read(tmp_path
     assert counts.reasons == {"video: missing value": 2, "user: missing value": 1}
     rejected = pq.read_table(jobs.folder("logs") / "rejected").to_pylist()
     assert sorted(column(rejected, "column")) == ["user", "video", "video"]
+
+
+def test_one_user_with_millions_of_events_keeps_the_first_and_is_named(tmp_path):
+    config_file = Logs(in_turn("ann", "abc")).write(tmp_path)
+    for part in range(5):
+        seconds = np.arange(part, 5_000_000, 5)
+        events = {"user": pa.repeat("anonymous", len(seconds)), "video": seconds % 1_000}
+        times = {"time": day(0) + seconds * SECOND}
+        pq.write_table(pa.table(events | times), tmp_path / "watches" / f"many-{part}.parquet")
+    jobs = Jobs(config_file)
+
+    watches = jobs.summary.tables["watches"]
+
+    assert (watches.rows, watches.duplicates) == (100_003, 0)
+    assert "4,900,000 past max_user_events for the user 'anonymous'" in rows_read(watches)
+    assert timelines(jobs)["anonymous"] == [str(second % 1_000) for second in range(100_000)]
 
 
 def test_a_search_log_without_rows_is_the_same_as_none_and_is_reported(tmp_path):

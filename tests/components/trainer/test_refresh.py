@@ -2,10 +2,7 @@
 
 import pytest
 
-from nextwatch.components.trainer.training import Training
 from nextwatch.components.trainer.warm_start import save_state
-from nextwatch.components.transform.component import analyse
-from nextwatch.components.transform.preprocessing import Preprocessing
 from nextwatch.models.index import ExactIndex
 from nextwatch.serving.network import Network
 from nextwatch.serving.request import Request
@@ -27,11 +24,7 @@ def next_after(tmp_path_factory):
     base.summary.write(folder)
     save_state(folder, base.fitting.stepper, base.ids)
 
-    files, graph = jobs.files("candidate", whole_window=True), jobs.folder("whole-graph")
-    analyse(jobs.pipeline(), Preprocessing(before.spec, jobs.config), files, graph)
-    refreshed = Training(before.spec, files, graph, jobs.folder("scratch")).train(
-        jobs.config, folder
-    )
+    refreshed = jobs.training("candidate", whole_window=True).train(jobs.config, folder)
     assert refreshed.ids["video"][:6] != base.ids["video"]
     assert refreshed.summary.steps < base.summary.steps / 4
 

@@ -14,12 +14,12 @@ def batches():
         yield {"label": labels, "age": labels.astype(np.float32), "bag": bags}
 
 
-@pytest.fixture(params=[(1 << 20, 1), (300, 6)], ids=["in memory", "on disk"])
+@pytest.fixture(params=[(1 << 20, 1), (300, 6)], ids=["in memory", "partly on disk"])
 def examples_and_blocks(request, tmp_path, monkeypatch):
     block_bytes, blocks = request.param
     monkeypatch.setattr(training_set, "BLOCK_BYTES", block_bytes)
     examples = TrainingSet(batches(), tmp_path)
-    assert len(list(tmp_path.iterdir())) == (blocks if blocks > 1 else 0)
+    assert len(list(tmp_path.iterdir())) == max(0, blocks - training_set.BLOCKS_IN_MEMORY)
     return examples, blocks
 
 

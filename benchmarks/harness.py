@@ -1,0 +1,107 @@
+"""What the benchmarks share: simulated logs, the peers' environments, and timed commands."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
+
+import yaml
+
+from nextwatch.pipeline.simulator import Service, simulate
+from nextwatch.schemas.summary import RunSummary
+
+BENCHMARKS = Path(__file__).parent
+KEPT = BENCHMARKS.parent / "build" / "benchmarks"
+"""Logs and environments, which take minutes to make."""
+NEXTWATCH = Path(sys.executable).with_name("nextwatch")
+
+
+@dataclass(frozen=True)
+class Timed:
+    seconds: float
+    peak_gb: float
+    printed: str
+
+    @property
+    def summary(self) -> RunSummary:
+        return RunSummary.model_validate_json(self.printed)
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """A script's last line."""
+        return json.loads(self.printed.splitlines()[-1])
+
+
+def timed(*command: object) -> Timed:
+    """The whole command, start-up included."""
+    with TemporaryFile("w+") as out, TemporaryFile("w+") as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        for stream in (out, errors):
+            stream.seek(0)
+        if status:
+            sys.exit(errors.read()[-5_000:])
+        return Timed(seconds, usage.ru_maxrss * 1024 / 1e9, out.read())
+
+
+def run(folder: Path, settings: dict[str, Any], *options: str) -> Timed:
+    """`nextwatch run`, with its config and its output in `folder`."""
+    config = folder / "nextwatch.yaml"
+    config.write_text(yaml.safe_dump(settings))
+    return timed(NEXTWATCH, "run", config, "--json", *options)
+
+
+def peer(script: str, *arguments: object) -> Timed:
+    """In an environment of its own if it has a requirements file, and otherwise in ours."""
+    file, python = BENCHMARKS / "peers" / f"{script}.py", Path(sys.executable)
+    if (requirements := file.with_suffix(".txt")).exists():
+        uv, python = python.with_name("uv"), KEPT / script / "bin" / "python"
+        timed(uv, "venv", "--allow-existing", "--python", sys.executable, KEPT / script)
+        timed(uv, "pip", "install", "--compile-bytecode", "--python", python, "-r", requirements)
+    return timed(python, file, *arguments)
+
+
+def simulated(service: Service) -> dict[str, Any]:
+    """The settings that read a simulated service's logs, which are made on first use."""
+    folder = KEPT / f"service-{sha256(repr(service).encode()).hexdigest()[:8]}"
+    config = folder / "nextwatch.yaml"
+    settings = yaml.safe_load(
+        (config if config.exists() else simulate(service, folder)).read_text()
+    )
+    for section in settings.values():
+        if isinstance(section, dict) and "path" in section:
+            section["path"] = str(folder / section["path"])
+    return settings
+
+
+def plain_watches(service: Service) -> dict[str, str]:
+    """Only who watched what and when, which is all that the peers use."""
+    watches = simulated(service)["watches"]
+    return {key: watches[key] for key in ("path", "user", "video", "time")}
+
+
+def movielens_settings(sequences: Path) -> dict[str, Any]:
+    """The sequences have an order but no times, so there is no example age."""
+    columns = {"user": "user_id", "video": "movie_id", "time": "position", "time_unit": "s"}
+    return {
+        "watches": {"path": str(sequences.resolve()), **columns},
+        "split": {"holdout": "last-watch"},
+        "examples": {"per_user": "all", "example_age": False},
+    }
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    KEPT.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=KEPT) as folder:
+        yield Path(folder)
