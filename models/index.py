@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -19,8 +18,8 @@ SMALLEST_TREE = 20_000
 """Below this many videos a tree saves nothing, and far below it one cannot be built."""
 RECALL_DEPTH = 100
 TARGET_RECALL = 0.95
-_SCORES_AT_ONCE = 1 << 24
-_SMALLEST_GROUP = 8
+_QUERIES_AT_ONCE = 128
+_VIDEOS_AT_ONCE = 16_384
 _RESCORED = 4
 """How many times the asked depth is scored exactly after the quantised pass."""
 
@@ -39,36 +38,31 @@ class ExactIndex:
         return len(self._vectors)
 
     def search(self, queries: Vectors, depth: int) -> Found:
-        return best(lambda block: block @ self._vectors.T, queries, len(self), depth)
+        blocks = np.split(queries, range(_QUERIES_AT_ONCE, len(queries), _QUERIES_AT_ONCE))
+        rows, scores = zip(*(self._search(block, depth) for block in blocks), strict=True)
+        return np.concatenate(rows), np.concatenate(scores)
+
+    def _search(self, queries: Vectors, depth: int) -> Found:
+        """A tile of videos at a time, so that the scores stay in the cache."""
+        tile = max(depth, _VIDEOS_AT_ONCE)
+        first = queries @ self._vectors[:tile].T
+        rows, scores = best(np.arange(first.shape[1])[None], first, depth)
+        for start in range(tile, len(self), tile):
+            further = queries @ self._vectors[start : start + tile].T
+            better = np.flatnonzero((further > scores[:, -1:]).any(axis=0))
+            if len(better):
+                rows = np.hstack([rows, np.tile(start + better, (len(queries), 1))])
+                rows, scores = best(rows, np.hstack([scores, further[:, better]]), depth)
+        return rows, scores
 
 
-def best(score: Callable[[Any], Vectors], queries: NDArray[Any], videos: int, depth: int) -> Found:
-    """The highest `depth` for each query. `score` gives [queries, videos], a block at a time."""
-    step, found = max(1, _SCORES_AT_ONCE // videos), []
-    for block in np.split(queries, range(step, len(queries), step)):
-        scores = score(block)
-        rows = np.sort(_highest(scores, depth), axis=1)
-        order = np.argsort(-np.take_along_axis(scores, rows, axis=1), axis=1, kind="stable")
-        rows = np.take_along_axis(rows, order, axis=1)
-        found.append((rows, np.take_along_axis(scores, rows, axis=1)))
-    rows, scores = map(np.concatenate, zip(*found, strict=True))
-    return rows, scores
-
-
-def _highest(scores: Vectors, depth: int) -> NDArray[np.intp]:
-    """The columns of each row's highest scores, in no order."""
-    queries, videos = scores.shape
-    size = math.isqrt(videos // depth)
-    if size < _SMALLEST_GROUP:
-        return np.argpartition(scores, -depth, axis=1)[:, -depth:]
-    # They lie in the groups of columns with the highest maxima, which are far quicker to find.
-    groups = videos // size
-    maxima = scores[:, : size * groups].reshape(queries, size, groups).max(axis=1)
-    firsts = np.argpartition(maxima, -depth, axis=1)[:, None, -depth:]
-    grouped = (firsts + groups * np.arange(size)[:, None]).reshape(queries, -1)
-    columns = np.hstack([grouped, np.tile(np.arange(size * groups, videos), (queries, 1))])
-    among = np.argpartition(np.take_along_axis(scores, columns, axis=1), -depth, axis=1)
-    return np.take_along_axis(columns, among[:, -depth:], axis=1)
+def best(rows: NDArray[np.integer[Any]], scores: Vectors, depth: int) -> Found:
+    """The highest `depth` of `scores` [queries, n], with their `rows` [queries or 1, n]."""
+    columns = np.argpartition(scores, -depth, axis=1)[:, -depth:]
+    order = np.argsort(-np.take_along_axis(scores, columns, axis=1), axis=1)
+    columns = np.take_along_axis(columns, order, axis=1)
+    found = np.take_along_axis(rows, columns, axis=1).astype(np.int64)
+    return found, np.take_along_axis(scores, columns, axis=1)
 
 
 class ScannIndex:

@@ -13,6 +13,7 @@ from nextwatch.features.activity import Activity
 from nextwatch.features.ids import shard_of
 from nextwatch.features.moments import Moments
 from nextwatch.features.store import Store
+from nextwatch.features.threads import in_threads
 from nextwatch.models.index import ScannIndex
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.manifest import CANDIDATE_FOLDER, INDEX_FOLDER, LOGS_FOLDER, RANKER_FOLDER
@@ -115,11 +116,13 @@ class Recommender:
 
     def recommend_all(self, k: int = 10, *, rank: bool = True) -> Iterator[pa.Table]:
         """The lists of every user in the bundle, as tables of `Recommendation` rows."""
+        return in_threads(lambda at: self._rows(at, k, rank), self._everyone_now())
+
+    def _everyone_now(self) -> Iterator[Moments]:
         for past in self._store.all_pasts():
             users = np.arange(len(past.activity.users))
             now = pa.table({"user": users, "time": np.full(len(users), self._store.as_of)})
-            for at in Moments(past, now).batches(_USERS_AT_ONCE):
-                yield self._rows(at, k, rank)
+            yield from Moments(past, now).batches(_USERS_AT_ONCE)
 
     def watched(self, user: Id) -> list[dict[str, str | None]]:
         """The `video` and `title` of each of a user's watches in the bundle, oldest first."""

@@ -27,6 +27,7 @@ CO_WATCH = "co-watch"
 
 CO_WATCH_REACH = 3
 """How many watches on still count as watched together, each for less than the one before."""
+_QUERIES_AT_ONCE = 32
 _MOST_CO_WATCH_PAIRS = 30_000_000
 
 
@@ -123,16 +124,19 @@ class _CoWatchIndex:
     def __init__(self, together: sparse.csr_array, tie_break: Floats) -> None:
         self._together = together
         self._tie_break = (tie_break / CO_WATCH_REACH**2).astype(np.float32)
+        self._popular = np.argsort(-tie_break, kind="stable")
 
     def __len__(self) -> int:
         return len(self._tie_break)
 
     def search(self, queries: Ints, depth: int) -> Found:
         distinct, places = np.unique(queries, return_inverse=True)
-        rows, scores = best(self._scores, distinct, len(self), depth)
-        return rows[places], scores[places]
+        blocks = np.split(distinct, range(_QUERIES_AT_ONCE, len(distinct), _QUERIES_AT_ONCE))
+        rows, scores = zip(*(self._search(block, depth) for block in blocks), strict=True)
+        return np.concatenate(rows)[places], np.concatenate(scores)[places]
 
-    def _scores(self, queries: Ints) -> Vectors:
-        scores: Vectors = self._together[queries].toarray()
-        scores += self._tie_break
-        return scores
+    def _search(self, queries: Ints, depth: int) -> Found:
+        """Only what followed one of these videos, or is among the most popular, can be best."""
+        followers = self._together[queries]
+        rows = np.union1d(followers.indices, self._popular[:depth])
+        return best(rows[None], followers[:, rows].toarray() + self._tie_break[rows], depth)

@@ -58,10 +58,10 @@ def test_a_user_vector_that_is_not_finite_is_refused(tree):
         tree.search(np.full((1, 16), np.nan, np.float32), 10)
 
 
-@pytest.mark.parametrize(("videos", "depth"), [(50, 50), (700, 10), (5_003, 7), (5_003, 1)])
+@pytest.mark.parametrize(("videos", "depth"), [(50, 50), (700, 10), (50_003, 7), (50_003, 20_000)])
 def test_exact_search_gives_the_highest_scores_whatever_the_shape(videos, depth):
     random = np.random.default_rng(0)
-    vectors, queries = (random.integers(-9, 9, (n, 3)).astype(np.float32) for n in (videos, 20))
+    vectors, queries = (random.integers(-9, 9, (n, 3)).astype(np.float32) for n in (videos, 130))
     rows, scores = ExactIndex(vectors).search(queries, depth)
     everything = queries @ vectors.T
     np.testing.assert_array_equal(scores, -np.sort(-everything)[:, :depth])
