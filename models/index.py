@@ -2,6 +2,7 @@
 
 import math
 import sys
+from itertools import product
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,11 +18,12 @@ Found = tuple[NDArray[np.int64], Vectors]
 SMALLEST_TREE = 20_000
 """Below this many videos a tree saves nothing, and far below it one cannot be built."""
 RECALL_DEPTH = 100
-TARGET_RECALL = 0.95
+TARGET_RECALL = 0.96
+"""On the tuning sample, which leaves room for other users to get 0.95."""
 _QUERIES_AT_ONCE = 128
 _VIDEOS_AT_ONCE = 16_384
-_RESCORED = 4
-"""How many times the asked depth is scored exactly after the quantised pass."""
+_RESCORING_COST = 20
+"""Of one video, against the quantised pass over one."""
 
 
 class Index(Protocol):
@@ -72,26 +74,26 @@ class ScannIndex:
 
     @classmethod
     def build(cls, vectors: Vectors, queries: Vectors) -> "ScannIndex":
-        """Searches as few leaves as reach the target recall on `queries`, real user vectors."""
+        """With the cheapest search that reaches the target recall on real user vectors."""
         videos, depth = len(vectors), min(RECALL_DEPTH, len(vectors))
         builder = _scann().builder(vectors, depth, "dot_product")
-        if videos < SMALLEST_TREE:
-            builder, tries = builder.score_brute_force(), [None]
-        else:
-            leaves = _leaf_count(videos)
-            builder = builder.tree(leaves, leaves, training_sample_size=100_000)
-            builder = builder.score_ah(2, anisotropic_quantization_threshold=0.2).reorder(depth)
-            tries = list(np.unique(np.geomspace(4, leaves, 16).round()).astype(int))
-        index = cls(
-            builder.build(), IndexSummary(videos=videos, recall=0, depth=depth, leaves=None)
-        )
-
+        summary = IndexSummary(videos=videos, recall=0, depth=depth, leaves=None)
         _, exact = ExactIndex(vectors).search(queries, depth)
         # Judged by score, since videos that tie are equally right.
         needed = exact[:, -1:] - 1e-5 * np.maximum(np.abs(exact[:, -1:]), 1)
-        for leaves_searched in tries:
-            index.summary.leaves = leaves_searched and int(leaves_searched)
+
+        def judged(searcher: Any, **search: int) -> "ScannIndex":
+            index = cls(searcher, summary.model_copy(update=search))
             index.summary.recall = float(np.mean(index.search(queries, depth)[1] >= needed))
+            return index
+
+        if videos < SMALLEST_TREE:
+            return judged(builder.score_brute_force().build())
+        leaves = math.isqrt(videos)
+        builder = builder.tree(leaves, leaves, quantize_centroids=True)
+        searcher = builder.score_ah(1).reorder(depth).build()
+        for searched, rescored in _searches_by_cost(videos, leaves, depth):
+            index = judged(searcher, leaves=searched, rescored=rescored)
             if index.summary.recall >= TARGET_RECALL:
                 break
         return index
@@ -116,16 +118,18 @@ class ScannIndex:
             wider = max(1.0, math.sqrt(depth / self.summary.depth))
             leaves = math.ceil(self.summary.leaves * wider) if depth < len(self) else len(self)
             options = {
-                "leaves_to_search": min(leaves, _leaf_count(len(self))),
-                "pre_reorder_num_neighbors": _RESCORED * max(depth, self.summary.depth),
+                "leaves_to_search": leaves,
+                "pre_reorder_num_neighbors": self.summary.rescored * max(depth, self.summary.depth),
             }
         rows, scores = self._searcher.search_batched(queries, final_num_neighbors=depth, **options)
         # ScaNN pads a short result with row 0 and NaN.
         return np.where(np.isnan(scores), -1, rows.astype(np.int64)), scores
 
 
-def _leaf_count(videos: int) -> int:
-    return 2 * math.isqrt(videos)
+def _searches_by_cost(videos: int, leaves: int, depth: int) -> list[tuple[int, int]]:
+    """Leaves to search, and how many times the depth to score exactly afterwards."""
+    searches = product(sorted({round(n) for n in np.geomspace(2, leaves, 20)}), (2, 4, 8, 16))
+    return sorted(searches, key=lambda s: s[0] * videos / leaves + s[1] * depth * _RESCORING_COST)
 
 
 def _scann() -> Any:

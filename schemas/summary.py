@@ -182,6 +182,8 @@ class IndexSummary(Report):
     depth: int
     leaves: int | None
     """How many leaves a search of that depth visits. None for a brute-force index."""
+    rescored: int = 4
+    """How many times the depth is scored exactly after the quantised pass."""
 
 
 class StageRun(BaseModel):

@@ -38,6 +38,10 @@ def test_a_tree_reaches_its_recall_for_users_that_it_was_not_tuned_on(tree, dept
     assert recall > TARGET_RECALL - 0.03
 
 
+def test_a_search_as_deep_as_the_catalogue_finds_every_video(tree):
+    assert sorted(tree.search(USERS[:1], len(VIDEOS))[0][0]) == list(range(len(VIDEOS)))
+
+
 def test_a_tree_answers_the_same_after_a_move(tree, tmp_path):
     (tmp_path / "built").mkdir()
     tree.save(tmp_path / "built")
