@@ -1,14 +1,13 @@
 """What our Beam jobs share."""
 
 import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import apache_beam as beam
 
 from nextwatch.components.progress import report_progress
-from nextwatch.features.totals import Merger
 
 Result = TypeVar("Result")
 
@@ -25,28 +24,6 @@ def for_each_shard(
 
     shard_numbers = pipeline | "Shards" >> beam.Create(range(shards))
     return collect(shard_numbers | "Work" >> beam.Map(work_and_report), scratch)
-
-
-def merged(merge: Callable[[list[Any]], Any]) -> beam.PTransform:
-    """Combines all the tables, or other sized parts, into one."""
-    return beam.CombineGlobally(_Merge(merge)).without_defaults()
-
-
-class _Merge(beam.CombineFn):
-    def __init__(self, merge: Callable[[list[Any]], Any]) -> None:
-        self._merge = merge
-
-    def create_accumulator(self) -> Merger[Any]:
-        return Merger(self._merge)
-
-    def add_input(self, merger: Merger[Any], part: Any) -> Merger[Any]:
-        return merger.add(part)
-
-    def merge_accumulators(self, mergers: Iterable[Merger[Any]]) -> Merger[Any]:
-        return self.create_accumulator().add(*(part for own in mergers for part in own.parts))
-
-    def extract_output(self, merger: Merger[Any]) -> Any:
-        return merger.result()
 
 
 def collect(results: beam.PCollection, scratch: Path) -> list[Any]:

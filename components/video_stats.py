@@ -1,5 +1,6 @@
 """The VideoStats stage: each video's impressions, clicks and watch time by day."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import apache_beam as beam
@@ -14,8 +15,9 @@ from nextwatch.components.annotations import (
     component,
 )
 from nextwatch.components.artifacts import DailyTotals, Logs, TimeWindow, open_store
-from nextwatch.components.jobs import collect, merged
+from nextwatch.components.jobs import collect
 from nextwatch.features.store import Store
+from nextwatch.features.totals import Merger
 from nextwatch.features.video_stats import STATS_FILE, daily_totals, merge_totals
 
 
@@ -40,9 +42,23 @@ def write_video_stats(pipeline: beam.Pipeline, store: Store, folder: Path) -> No
         pipeline
         | beam.Create(range(store.summary.shards))
         | beam.FlatMap(shard_totals)
-        | merged(merge_totals)
+        | beam.CombineGlobally(_MergeTotals()).without_defaults()
     )
     (table,) = collect(totals, folder)
     pq.write_table(
         table.sort_by([("day", "ascending"), ("video", "ascending")]), folder / STATS_FILE
     )
+
+
+class _MergeTotals(beam.CombineFn):
+    def create_accumulator(self) -> Merger[pa.Table]:
+        return Merger(merge_totals)
+
+    def add_input(self, merger: Merger[pa.Table], part: pa.Table) -> Merger[pa.Table]:
+        return merger.add(part)
+
+    def merge_accumulators(self, mergers: Iterable[Merger[pa.Table]]) -> Merger[pa.Table]:
+        return self.create_accumulator().add(*(part for own in mergers for part in own.parts))
+
+    def extract_output(self, merger: Merger[pa.Table]) -> pa.Table:
+        return merger.result()

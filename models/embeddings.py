@@ -47,7 +47,7 @@ class Rows:
 
 
 class Embeddings:
-    """A table for each id space. Row 0 is the zero vector and is never trained."""
+    """A table for each id space. Row 0 is never read: padding and unknown ids add nothing."""
 
     def __init__(self, shapes: Mapping[str, tuple[int, int]], seed: int) -> None:
         self._random = np.random.default_rng(seed)
@@ -100,10 +100,9 @@ class Embeddings:
         return Rows(ids, vectors, places, tf.gather(tf.concat(bags, 0), entries), uses)
 
     def _table(self, name: str, ids: int, width: int) -> tf.Variable:
-        table = self._random.standard_normal((ids + 1, width), dtype=np.float32)
-        table *= INITIAL_SCALE
-        table[0] = 0
-        return tf.Variable(table, name=name)
+        seed = self._random.integers(2**31, size=2)
+        values = tf.random.stateless_normal((ids + 1, width), seed, stddev=INITIAL_SCALE)
+        return tf.Variable(values, name=name)
 
 
 def embed(features: Sequence[Feature], batch: Batch, rows: Mapping[str, Rows]) -> Batch:

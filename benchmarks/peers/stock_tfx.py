@@ -38,13 +38,13 @@ class Candidate(keras.Model):
     def __init__(self, videos):
         super().__init__()
         self.videos = videos
-        self.history = keras.layers.Embedding(videos, WIDTH)
+        self.watched = keras.layers.Embedding(videos, WIDTH)
         self.tower = keras.Sequential([keras.layers.Dense(n, "relu") for n in (256, 128, WIDTH)])
         self.table = self.add_weight(shape=(videos, WIDTH))
         self.biases = self.add_weight(shape=(videos,), initializer="zeros")
 
     def call(self, batch):
-        vectors = self.history(batch["history"])
+        vectors = self.watched(batch["history"])
         known = tf.cast(batch["history"] > 0, tf.float32)[:, :, None]
         mean = tf.reduce_sum(vectors * known, 1) / tf.maximum(tf.reduce_sum(known, 1), 1)
         users = self.tower(tf.concat([mean, batch["example_age"]], 1))
@@ -90,7 +90,7 @@ def main(logs, out, cutoff, per_user):
         examples, schema.outputs["schema"], preprocessing_fn="stock_tfx.preprocessing_fn"
     )
     trainer = tfx.components.Trainer(
-        transform.outputs["transformed_examples"],
+        examples=transform.outputs["transformed_examples"],
         transform_graph=transform.outputs["transform_graph"],
         run_fn="stock_tfx.run_fn",
         eval_args=tfx.proto.EvalArgs(splits=["train"]),

@@ -24,7 +24,7 @@ FEATURES = {
 class Candidate(tfrs.Model):
     def __init__(self, videos):
         super().__init__()
-        self.history = keras.layers.Embedding(videos, WIDTH)
+        self.watched = keras.layers.Embedding(videos, WIDTH)
         self.tower = keras.Sequential([keras.layers.Dense(n, "relu") for n in (256, 128, WIDTH)])
         self.videos = keras.layers.Embedding(videos, WIDTH)
         self.task = tfrs.tasks.Retrieval()
@@ -32,7 +32,7 @@ class Candidate(tfrs.Model):
     def compute_loss(self, batch, training=False):
         history = batch["history"]
         mean = tf.math.divide_no_nan(
-            tf.reduce_sum(self.history(history), axis=1),
+            tf.reduce_sum(self.watched(history), axis=1),
             tf.cast(history.row_lengths(), tf.float32)[:, None],
         )
         return self.task(self.tower(mean), self.videos(batch["label"]), compute_metrics=False)

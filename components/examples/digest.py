@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nextwatch.features.arrays import Floats, contiguous, exploded, floats, ints
-from nextwatch.features.totals import summed
+from nextwatch.features.threads import in_threads
+from nextwatch.features.totals import Merger, summed
 from nextwatch.schemas.features import ExampleSpec, Feature
 
 QUANTILE_SAMPLE = 200_000
@@ -72,8 +73,11 @@ def digest_folder(examples: Path, shard: int) -> Path:
     return examples / _FOLDER / f"part-{shard:05d}"
 
 
-def digest_folders(examples: Path) -> list[Path]:
-    return sorted((examples / _FOLDER).iterdir())
+def whole_digest(examples: Path) -> Digest:
+    merger = Merger(Digest.merge)
+    for digest in in_threads(Digest.read, sorted((examples / _FOLDER).iterdir())):
+        merger.add(digest)
+    return merger.result()
 
 
 def _counted(field: Feature, values: pa.Array) -> pa.Table:

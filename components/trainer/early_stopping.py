@@ -24,7 +24,7 @@ class EarlyStopping:
         self.most_steps = math.ceil(most_epochs * epoch)
         self._interval = min(max(epoch // 4, 30), 2_000)
         self._variables = variables
-        self._best = [variable.numpy() for variable in variables]
+        self._best = list[tf.Tensor]()
         self._best_loss = math.inf
         self._step = self._waiting_since = self._cuts = 0
 
@@ -42,14 +42,12 @@ class EarlyStopping:
     def check(self, loss: float) -> None:
         patience = max(2 * self._interval, self._step // 10)
         if loss < self._best_loss:
-            self._best = [variable.numpy() for variable in self._variables]
             self._best_loss, self._waiting_since = loss, self._step
-        elif self._step >= max(FEWEST_STEPS, self._waiting_since + patience):
-            self._restore_best()
+            self._best.clear()  # First, so that large tables are never held three times.
+            if not self.done:
+                with tf.device("CPU"):
+                    self._best += map(tf.identity, self._variables)
+        elif self.done or self._step >= max(FEWEST_STEPS, self._waiting_since + patience):
+            for variable, values in zip(self._variables, self._best, strict=False):
+                variable.assign(values)
             self._waiting_since, self._cuts = self._step, self._cuts + 1
-        if self.done:
-            self._restore_best()
-
-    def _restore_best(self) -> None:
-        for variable, values in zip(self._variables, self._best, strict=True):
-            variable.assign(values)

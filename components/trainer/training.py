@@ -104,7 +104,7 @@ class Training:
             fitting.catch_up(np.ones(len(examples), np.bool_), FEWEST_REFRESH_STEPS)
         else:
             fitting.train()
-        if not all(np.isfinite(variable.numpy()).all() for variable in fitting.stepper.variables):
+        if not all(np.isfinite(tf.reduce_sum(variable)) for variable in fitting.stepper.variables):
             raise RefusedError(f"training diverged; lower {self.spec.stage}.learning_rate")
 
         summary = TrainingSummary(

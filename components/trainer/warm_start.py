@@ -33,7 +33,7 @@ def restore_state(model_folder: Path, stepper: Stepper, ids: Mapping[str, pa.Arr
         if not (folder / f"{name}.npz").exists():
             continue  # The first descriptors can arrive with the newest videos.
         saved_ids = pq.read_table(folder / f"{name}.parquet")["id"]
-        # Row 0 is the zero vector in both, so each id's row is one more than its place.
+        # Row 0 is unused in both, so each id's row is one more than its place.
         saved_rows = np.append(0, IdIndex(saved_ids).rows(ids[name]) + 1)
         known = saved_rows > 0
         with np.load(folder / f"{name}.npz") as saved:

@@ -24,9 +24,8 @@ from nextwatch.components.annotations import (
     Parameter,
     component,
 )
-from nextwatch.components.examples.digest import Digest, digest_folders
+from nextwatch.components.examples.digest import Digest, whole_digest
 from nextwatch.components.examples.records import example_schema, feature_spec
-from nextwatch.components.jobs import merged
 from nextwatch.components.transform.preprocessing import Preprocessing, Tensors
 from nextwatch.features.arrays import lists
 from nextwatch.schemas.config import Config
@@ -65,13 +64,8 @@ def analyse(
         return pa.record_batch([columns[f.name].cast(f.type) for f in schema], schema=schema)
 
     with TemporaryDirectory(dir=folder) as scratch, tft_beam.Context(scratch), pipeline:
-        record = (
-            pipeline
-            | beam.Create(digest_folders(examples))
-            | beam.Map(Digest.read)
-            | merged(Digest.merge)
-            | beam.Map(one_record)
-        )
+        # In one task, since a shuffle would copy a million ids many times over.
+        record = pipeline | beam.Create([examples]) | beam.Map(whole_digest) | beam.Map(one_record)
         graph = (record, adapter) | tft_beam.AnalyzeDataset(preprocessing_fn)
         _ = graph | tft_beam.WriteTransformFn(str(folder))
     raw = dataset_metadata.DatasetMetadata(example_schema(fields))

@@ -153,7 +153,7 @@ def test_the_vector_of_unknown_ids_stays_zero_in_training():
         examples, tf.constant([[0]]), tf.constant([1.0])
     )
     assert (table[2].numpy() != known).any()
-    assert not table[0].numpy().any()
+    assert not model.inputs(examples)["video"].numpy().any()
 
 
 def test_a_batch_in_which_a_bag_is_always_empty_gets_no_gradient_from_it():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from nextwatch.components.examples import digest as module
-from nextwatch.components.examples.digest import Digest, digest_folders
+from nextwatch.components.examples.digest import whole_digest
 from nextwatch.components.examples.label_log import read_labels
 from tests.jobs import Jobs
 from tests.logs import Logs, column, day, in_turn, random_logs
@@ -14,7 +14,7 @@ from tests.logs import Logs, column, day, in_turn, random_logs
 
 def digest(jobs, stage, whole_window=False):
     folder = jobs.files(stage, whole_window=whole_window)[0].parents[1]
-    return Digest.merge(map(Digest.read, digest_folders(folder)))
+    return whole_digest(folder)
 
 
 def counts(digest, space):
