@@ -22,6 +22,8 @@ BENCHMARKS = Path(__file__).parent
 KEPT = BENCHMARKS.parent / "build" / "benchmarks"
 """Logs and environments, which take minutes to make."""
 NEXTWATCH = Path(sys.executable).with_name("nextwatch")
+NETWORK = {"width": 64, "layers": [256, 128, 64], "negatives": 1024, "batch_size": 1024}
+"""The candidate network that the peers are given too."""
 
 
 @dataclass(frozen=True)

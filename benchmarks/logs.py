@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
-from harness import NEXTWATCH, Timed, peer, plain_watches, run, scratch, timed
+from harness import NETWORK, NEXTWATCH, Timed, peer, plain_watches, run, scratch, timed
 
 from nextwatch.pipeline.simulator import Service
 from nextwatch.schemas.time import to_datetime
@@ -20,23 +20,23 @@ WATCHES_PER_USER = 50
 
 def to_records() -> None:
     for watches in (200_000, 20_000_000):
-        _compare(f"Logs to TFRecords, {watches:,} events", watches, "row_by_row", until="examples")
+        _compare(f"Logs to TFRecords, {watches:,} events", watches, "row_by_row", "examples", {})
 
 
 def to_bundle() -> None:
-    _compare("Logs to bundle, 5,000,000 events", 5_000_000, "stock_tfx", until="publish")
+    """With the peer's network and Keras's one epoch. We also evaluate, refresh and index."""
+    same = {"preset": "paper", "candidate": NETWORK | {"epochs": 1}, "gate": {"enabled": False}}
+    _compare("Logs to bundle, 5,000,000 events", 5_000_000, "stock_tfx", "publish", same)
 
 
 def _settings(watches: int) -> dict[str, Any]:
     users = watches // WATCHES_PER_USER
     service = Service(users, 20_000, 14, WATCHES_PER_USER, impressions=False, searches=False)
-    # One epoch, as Keras's `fit` has by default.
-    sizes = {"examples": {"per_user": PER_USER}, "candidate": {"epochs": 1}}
-    return {"watches": plain_watches(service), **sizes}
+    return {"watches": plain_watches(service), "examples": {"per_user": PER_USER, "repeat": False}}
 
 
-def _compare(title: str, watches: int, other: str, until: str) -> None:
-    settings = _settings(watches)
+def _compare(title: str, watches: int, other: str, until: str, further: dict[str, Any]) -> None:
+    settings = _settings(watches) | further
     with scratch() as folder:
         ours = run(folder, settings, "--until", until)
         again = run(folder, settings, "--until", until)

@@ -16,19 +16,19 @@ from nextwatch.schemas.time import to_moment
 DEPTH = 100
 QUERIES = 500
 SERVICE = Service(400_000, 2_000_000, 14, 25, impressions=False, searches=False)
-SETTINGS = {"examples": {"per_user": 10}, "candidate": {"epochs": 1}, "gate": {"enabled": False}}
+SETTINGS = {
+    "examples": {"per_user": 10},
+    "candidate": {"epochs": 1, "negatives": 512},
+    "gate": {"enabled": False},
+}
 
 
 def main() -> None:
     with scratch() as folder:
         bundle = run(folder, simulated(SERVICE) | SETTINGS).summary.bundle
-        compare(bundle, folder)
-
-
-def compare(bundle: Path, folder: Path) -> None:
-    file = folder / "vectors.npz"
-    ours = timed("env", "OPENBLAS_NUM_THREADS=1", sys.executable, __file__, bundle, file).figures
-    faiss = peer("faiss_search", file).figures
+        file, one_thread = folder / "vectors.npz", ("env", "OPENBLAS_NUM_THREADS=1")
+        ours = timed(*one_thread, sys.executable, __file__, bundle, file).figures
+        faiss = peer("faiss_search", file).figures
     for how in ("alone", "batched"):
         own, exact, other = ours["scann"][how], ours["exact"][how], faiss[how]
         print(

@@ -13,15 +13,24 @@ import search
 import training
 from harness import movielens_settings, peer, run, scratch
 
-MOVIELENS_EPOCHS = 0.6
-"""Chosen on each user's second-last film."""
+QUICK = {
+    "examples": {"per_user": 80, "example_age": False},
+    "candidate": {
+        "width": 64,
+        "negatives": 512,
+        "batch_size": 256,
+        "epochs": 1.3,
+        "dropout": 0.1,
+        "embedding_rate": 0.15,
+    },
+}
+"""Enough to pass the peer's HR@50 on each user's second-last film."""
 PEER_EPOCHS = 14
 
 
 def movielens(sequences: Path) -> None:
     with scratch() as folder:
-        settings = movielens_settings(sequences) | {"candidate": {"epochs": MOVIELENS_EPOCHS}}
-        ours = run(folder, settings)
+        ours = run(folder, movielens_settings(sequences) | QUICK)
     theirs = peer("librecommender", sequences, PEER_EPOCHS)
     hits = ours.summary.evaluation.retrieval.recommenders["nextwatch"].metrics["HR@50"].value
     print(

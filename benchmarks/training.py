@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from harness import peer, run, scratch, timed
+from harness import NETWORK, peer, run, scratch, timed
 
 EPOCHS = 4
 USERS, WATCHES_PER_USER = 100_000, 100
-NETWORK = {"width": 64, "layers": [256, 128, 64], "negatives": 1024, "batch_size": 1024}
 FLOPS_PER_EXAMPLE = 6 * (64 * 256 + 256 * 128 + 128 * 64 + 64 * 1024)
 """In the matrix multiplies: a multiply and an add, forwards once and backwards twice."""
 

@@ -1,6 +1,5 @@
 """Times the candidate network's training step on random examples with Zipf-distributed ids.
 
-python benchmarks/training_step.py           10,000 videos against 1,000,000
 python benchmarks/training_step.py --paper   the paper's size, and the memory it takes
 python benchmarks/training_step.py --full    the sampled softmax against the full one, at 1,000,000
 """
@@ -12,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from harness import NETWORK
 
 from nextwatch.components.trainer.fitting import Fitting
 from nextwatch.components.trainer.training_set import TrainingSet
@@ -24,7 +24,6 @@ EXAMPLES = 200_000
 HISTORY = 50
 SEARCH_TOKENS = 20
 COLUMNS = {"path": "unused", "user": "user", "time": "time"}
-SMALL_TOWER = {"width": 64, "layers": [256, 128, 64], "negatives": 1024, "batch_size": 1024}
 
 
 def fitting(videos: int, settings: dict[str, Any], scratch: Path) -> Fitting:
@@ -55,17 +54,17 @@ def fitting(videos: int, settings: dict[str, Any], scratch: Path) -> Fitting:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--paper", action="store_true")
-    parser.add_argument("--full", action="store_true")
+    choice = parser.add_mutually_exclusive_group(required=True)
+    choice.add_argument("--paper", action="store_true")
+    choice.add_argument("--full", action="store_true")
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
         if arguments.full:
             for negatives, steps in [(2048, 200), ("all", 3)]:
-                candidate = SMALL_TOWER | {"negatives": negatives, "batch_size": 256}
+                candidate = NETWORK | {"negatives": negatives, "batch_size": 256}
                 own = fitting(10**6, {"preset": "paper", "candidate": candidate}, Path(scratch))
                 print(f"{negatives} negatives: {own.speed(steps):,.0f} examples/s")
-            return
-        if arguments.paper:
+        else:
             settings = {
                 "preset": "paper",
                 "searches": COLUMNS | {"query": "query"},
@@ -77,14 +76,6 @@ def main() -> None:
             losses = " ".join(f"{check.validation_loss:.2f}" for check in paper.checks)
             print(f"{paper.steps} steps, {paper.examples_per_second:,.0f} examples/s")
             print(f"peak memory {peak:.1f} GiB; validation losses {losses}")
-            return
-        for preset in ("paper", "default"):
-            settings = {"preset": preset, "candidate": SMALL_TOWER}
-            small, large = (fitting(n, settings, Path(scratch)).speed(200) for n in (10_000, 10**6))
-            print(
-                f"{preset}: {small:,.0f} examples/s at 10,000 videos, {large:,.0f} at 1,000,000; "
-                f"ratio {large / small:.2f}"
-            )
 
 
 if __name__ == "__main__":

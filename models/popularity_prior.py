@@ -29,7 +29,7 @@ class PopularityPrior(tf.Module):
     def __init__(self, labels: NDArray[np.int32], ages: NDArray[np.float32], videos: int) -> None:
         super().__init__()
         self._ends = np.quantile(ages, np.arange(1, PERIODS) / PERIODS).astype(np.float32)
-        periods = np.searchsorted(self._ends, ages)  # 0 is the newest
+        periods = np.searchsorted(self._ends, ages).astype(np.int8)  # 0 is the newest
         decay = 0.5 ** (1 / np.array(HALF_LIVES, np.float32))
         counts = np.zeros((videos + 1, self.width), np.float32)
         curves = np.empty((videos + 1, PERIODS, self.width), np.float16)

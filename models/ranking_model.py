@@ -36,7 +36,8 @@ class RankingModel(Model):
         self._weighting = config.ranker.weighting
         clicked, seconds = (np.asarray(targets[n], np.float32) for n in ("clicked", "watch_time"))
         self._usual_seconds = float(np.nanmean(seconds[clicked > 0]))
-        positive, negative = self._weights({"clicked": clicked, "watch_time": seconds})
+        seconds = np.nan_to_num(seconds, nan=self._usual_seconds)
+        positive, negative = impression_weights(clicked, seconds, self._weighting)
         base_logit = float(np.log(np.sum(positive) / max(np.sum(negative), 1)))
         self.network = RankingNetwork(features, sizes.layers, base_logit, config.ranker)
         shapes = {space: (ids, sizes.widths[space]) for space, ids in vocabularies.items()}

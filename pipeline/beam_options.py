@@ -6,6 +6,12 @@ from nextwatch.features.threads import thread_count
 from nextwatch.schemas.config import Config
 
 
+def small_job_options(config: Config) -> list[str]:
+    """Further ones for a job of many tiny steps, each of which every thread would set up anew."""
+    is_ours = not any(option.startswith(("--runner", "--direct_")) for option in config.beam)
+    return ["--direct_num_workers=1"] if is_ours else []
+
+
 def beam_options(config: Config) -> list[str]:
     """Ours, for the options that the config leaves out, and then the config's own."""
     given = {option.partition("=")[0] for option in config.beam}

@@ -21,7 +21,7 @@ from nextwatch.components.publish import publish
 from nextwatch.components.split import split
 from nextwatch.components.transform.component import transform
 from nextwatch.components.video_stats import video_stats
-from nextwatch.pipeline.beam_options import beam_options
+from nextwatch.pipeline.beam_options import beam_options, small_job_options
 from nextwatch.schemas.output import Output
 
 _FEATURE_SETTINGS = {
@@ -92,12 +92,13 @@ class _Dag:
         settings = self._config.subset("seed", *features)
         maker = make_examples(**data, settings=settings, stage=stage, whole_window=whole_window)
         examples = self.add(f"{name}Examples", maker)
+        small = small_job_options(self._config)
         if not whole_window:
-            self.add(
-                f"{name}Statistics", StatisticsGen(**examples, exclude_splits=["train", "eval"])
-            )
+            statistics = StatisticsGen(**examples, exclude_splits=["train", "eval"])
+            self.add(f"{name}Statistics", statistics.with_beam_pipeline_args(small))
         settings = self._config.subset(*features, *_TRANSFORM_SETTINGS[stage])
-        graph = self.add(f"{name}Transform", transform(**examples, settings=settings, stage=stage))
+        analysis = transform(**examples, settings=settings, stage=stage)
+        graph = self.add(f"{name}Transform", analysis.with_beam_pipeline_args(small))
         return examples | graph
 
     def train(self, name: str, stage: str, examples: dict[str, Any], base_model: Any = None) -> Any:

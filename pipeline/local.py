@@ -16,7 +16,7 @@ from tfx.orchestration.metadata import Metadata
 from tfx.orchestration.pipeline import Pipeline
 from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtime_parameter
 
-from nextwatch.pipeline.peak_memory import PeakMemory
+from nextwatch.pipeline.memory import PeakMemory, release_memory
 from nextwatch.schemas.summary import StageRun
 
 
@@ -39,6 +39,7 @@ class LocalRun:
         alone.nodes.append(self._nodes[stage])
         with _without_arguments(), PeakMemory() as memory:
             LocalDagRunner().run_with_ir(alone)
+        release_memory()
         with Metadata(self.pipeline.metadata_connection_config) as metadata:
             execution = self._latest_execution(metadata.store, stage)
             return StageRun(

@@ -29,7 +29,7 @@ class Parquet:
         with pq.ParquetFile(
             self._file,
             metadata=self._metadata,
-            buffer_size=1 << 20,  # Otherwise a row group is read whole, however large.
+            # No buffer_size: with one, Arrow fails on some sound files. A row group is read whole.
             pre_buffer=False,
             coerce_int96_timestamp_unit="us",  # In nanoseconds, Spark's far dates wrap around.
         ) as parquet:

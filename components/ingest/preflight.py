@@ -1,15 +1,18 @@
 """What can be known about the input before any heavy library loads."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 
 from nextwatch.components.ingest.files import list_files
 from nextwatch.components.ingest.reader import check_file, read_file
+from nextwatch.features.threads import in_threads
 from nextwatch.schemas.config import TABLES, Config
 from nextwatch.schemas.errors import InputError
 from nextwatch.serving.bundle import checksum
 
 _PEEK_ROWS = 2_000
+_FILES_CHECKED = 100
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,11 @@ def preflight(config: Config) -> Inputs:
     digest = hashlib.sha256()
     for name, table in config.tables.items():
         files = list_files(name, table)
-        for file in files:
+        # From the last, which is usually the newest. Ingest finds any fault in the others.
+        for file in reversed(files[:: -math.ceil(len(files) / _FILES_CHECKED)]):
             check_file(name, table, file)
-            digest.update(f"{name} {file} {checksum(file)}".encode(errors="surrogateescape"))
+        for file, contents in zip(files, in_threads(checksum, files), strict=True):
+            digest.update(f"{name} {file} {contents}".encode(errors="surrogateescape"))
         batches = (batch for file in files for batch in read_file(name, table, file, _PEEK_ROWS))
         if not any(len(batch.rows) or len(batch.rejected) for batch in batches):
             off[name] = f"no row passes {name}.where" if table.where else "no rows"

@@ -41,9 +41,11 @@ class TrainingSet:
                 self._blocks.append(_tensors(block))
             else:
                 self._blocks.append(_save(block, scratch / f"block-{number}.arrow"))
-        self.targets = _join(targets)
-        """What every example is trained towards, with its `age` and a `user_lot` in [0, 1)."""
         self._bounds = offsets(np.array([len(block["age"]) for block in targets]))
+        self.targets = {
+            name: np.concatenate([block.pop(name) for block in targets]) for name in [*targets[0]]
+        }
+        """What every example is trained towards, with its `age` and a `user_lot` in [0, 1)."""
 
     def __len__(self) -> int:
         return int(self._bounds[-1])

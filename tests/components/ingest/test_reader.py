@@ -280,3 +280,14 @@ def test_the_machines_zone_does_not_count_and_no_framework_is_imported(tmp_path)
     """
     output = subprocess.check_output([sys.executable, "-c", script], env={"TZ": "Asia/Tokyo"})
     assert output.decode().splitlines() == ["set()", "[0, 0]"]
+
+
+def test_a_parquet_column_of_a_little_over_a_megabyte_is_read_whole(tmp_path):
+    """Arrow's buffered reader fails on such a column."""
+    times = list(range(1_770_000_000, 1_770_150_000))
+    events = pa.table({"u": ["ann"] * len(times), "t": times})
+    pq.write_table(
+        events, tmp_path / "w", data_page_size=4_096, use_dictionary=False, compression=None
+    )
+    batches = read_file("watches", Watches(path="w", user="u", video="u", time="t"), tmp_path / "w")
+    assert sum(len(batch.rows) for batch in batches) == len(times)
