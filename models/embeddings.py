@@ -4,8 +4,10 @@ The tables are kept apart from the Keras networks, because Keras would read, and
 would write, every row at every step.
 """
 
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -20,8 +22,7 @@ Batch = Mapping[str, tf.Tensor]
 INITIAL_SCALE = 0.02
 
 
-@dataclass(frozen=True)
-class Rows:
+class Lookup(NamedTuple):
     """The distinct rows of one table that a batch uses, and the bags that they are summed into.
 
     A single id is a bag of one, and a sequence is a bag for each of its stretches.
@@ -29,21 +30,26 @@ class Rows:
 
     ids: tf.Tensor
     """[rows]"""
-    vectors: tf.Tensor
-    """[rows, width]"""
     places: tf.Tensor
     """[entries], where each id that was asked for is among `ids`. Padding has no entry."""
     bags: tf.Tensor
     """[entries], rising."""
-    uses: Mapping[str, tf.Tensor]
+    uses: OrderedDict[str, tf.Tensor]
     """How many bags each feature has, in their order."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    lookup: Lookup
+    vectors: tf.Tensor
+    """[rows, width]"""
 
     def sums(self) -> dict[str, tf.Tensor]:
         """[bags, width] for each feature."""
-        counts = list(self.uses.values())
-        sums = bag_sums(self.vectors, self.places, self.bags, sum(counts))
+        _, places, bags, uses = self.lookup
+        sums = bag_sums(self.vectors, places, bags, sum(uses.values()))
         sums = tf.ensure_shape(sums, [None, self.vectors.shape[1]])
-        return dict(zip(self.uses, tf.split(sums, counts), strict=True))
+        return dict(zip(uses, tf.split(sums, list(uses.values())), strict=True))
 
 
 class Embeddings:
@@ -63,17 +69,27 @@ class Embeddings:
         self.tables[name] = self._table(name, int(descriptors.max()), width)
         self._descriptors[space] = tf.Variable(descriptors, trainable=False)
 
+    def locate(self, features: Sequence[Feature], batch: Batch) -> dict[str, Lookup]:
+        """By table. It needs no trained weight."""
+        lookups = {}
+        for space in dict.fromkeys(feature.space for feature in features if feature.space):
+            lookups[space] = _lookup([f for f in features if f.space == space], batch)
+            if space in self._descriptors:
+                described = {space: tf.gather(self._descriptors[space], lookups[space].ids)}
+                lookups[descriptor_space(space)] = _lookup([Feature(space, Kind.BAG)], described)
+        return lookups
+
+    def gather(self, lookups: Mapping[str, Lookup]) -> dict[str, Rows]:
+        rows = {}
+        for table, lookup in lookups.items():
+            vectors = tf.gather(self.tables[table], lookup.ids)
+            # Without an op after the gather, TensorFlow rewrites it into a copy of the whole table.
+            rows[table] = Rows(lookup, tf.ensure_shape(vectors, vectors.shape))
+        return rows
+
     def read(self, features: Sequence[Feature], batch: Batch) -> dict[str, Rows]:
         """The rows that the batch uses, by table."""
-        rows = {}
-        for space in dict.fromkeys(feature.space for feature in features if feature.space):
-            own = [feature for feature in features if feature.space == space]
-            rows[space] = self._rows(space, own, batch)
-            if space in self._descriptors:
-                described = {space: tf.gather(self._descriptors[space], rows[space].ids)}
-                table = descriptor_space(space)
-                rows[table] = self._rows(table, [Feature(space, Kind.BAG)], described)
-        return rows
+        return self.gather(self.locate(features, batch))
 
     def all_vectors(self, space: str) -> NDArray[np.float32]:
         """[ids + 1, width]"""
@@ -82,22 +98,6 @@ class Embeddings:
         return np.asarray(
             embed([everything], batch, self.read([everything], batch))[everything.name]
         )
-
-    def _rows(self, table: str, features: Sequence[Feature], batch: Batch) -> Rows:
-        asked, bags, uses = [], [], dict[str, tf.Tensor]()
-        for feature in features:
-            ids, per_example = batch[feature.name], len(feature.stretches)
-            firsts = sum(uses.values()) + per_example * tf.range(tf.shape(ids)[0])
-            own = firsts[:, None] + _stretch_of(feature, ids) if feature.kind.is_list else firsts
-            asked.append(tf.reshape(ids, [-1]))
-            bags.append(tf.reshape(own, [-1]))
-            uses[feature.name] = per_example * tf.size(firsts)
-        entries = tf.where(tf.concat(asked, 0) > 0)[:, 0]
-        ids, places = tf.unique(tf.gather(tf.concat(asked, 0), entries))
-        # Without an op after the gather, TensorFlow rewrites it into a copy of the whole table.
-        vectors = tf.gather(self.tables[table], ids)
-        vectors = tf.ensure_shape(vectors, vectors.shape)
-        return Rows(ids, vectors, places, tf.gather(tf.concat(bags, 0), entries), uses)
 
     def _table(self, name: str, ids: int, width: int) -> tf.Variable:
         seed = self._random.integers(2**31, size=2)
@@ -111,7 +111,7 @@ def embed(features: Sequence[Feature], batch: Batch, rows: Mapping[str, Rows]) -
     An id gives its vector and a bag its mean, [batch, width]. A sequence gives the sum of each
     stretch, [batch, stretches, width], beside its `counts_name`. Numbers pass through.
     """
-    sums = {}
+    sums: dict[str, tf.Tensor] = {}
     for space in dict.fromkeys(feature.space for feature in features if feature.space):
         own = rows[space]
         if descriptors := rows.get(descriptor_space(space)):
@@ -138,6 +138,21 @@ def counts_name(sequence: Feature) -> str:
 
 def descriptor_space(space: str) -> str:
     return f"{space}_descriptors"
+
+
+def _lookup(features: Sequence[Feature], batch: Batch) -> Lookup:
+    asked, bags, uses = [], [], OrderedDict[str, tf.Tensor]()
+    for feature in features:
+        ids, per_example = batch[feature.name], len(feature.stretches)
+        firsts = sum(uses.values()) + per_example * tf.range(tf.shape(ids)[0])
+        own = firsts[:, None] + _stretch_of(feature, ids) if feature.kind.is_list else firsts
+        asked.append(tf.reshape(ids, [-1]))
+        bags.append(tf.reshape(own, [-1]))
+        uses[feature.name] = per_example * tf.size(firsts)
+    everything = tf.concat(asked, 0)
+    entries = tf.where(everything > 0)[:, 0]
+    ids, places = tf.unique(tf.gather(everything, entries))
+    return Lookup(ids, places, tf.gather(tf.concat(bags, 0), entries), uses)
 
 
 def _stretch_of(feature: Feature, ids: tf.Tensor) -> tf.Tensor:

@@ -25,7 +25,7 @@ class SparseAdagrad(tf.Module):
 
     def apply(self, space: str, rows: Rows, gradients: tf.Tensor, rate: tf.Tensor) -> None:
         """`gradients` are those of the rows' vectors, summed over the batch."""
-        accumulator, ids = self.accumulators[space], rows.ids
+        accumulator, ids = self.accumulators[space], rows.lookup.ids
         squares = DECAY * tf.gather(accumulator, ids) + tf.reduce_mean(tf.square(gradients), axis=1)
         accumulator.scatter_update(tf.IndexedSlices(squares, ids))
         steps = gradients * (rate * tf.math.rsqrt(squares))[:, None]

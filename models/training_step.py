@@ -5,11 +5,14 @@ from collections.abc import Mapping
 import keras
 import tensorflow as tf
 
-from nextwatch.models.embeddings import Batch, embed
+from nextwatch.models.embeddings import Batch, Lookup, embed
 from nextwatch.models.model import Model
 from nextwatch.models.sparse_adagrad import SparseAdagrad
 from nextwatch.schemas.config import Network
 from nextwatch.schemas.features import Kind
+
+Plan = tuple[Batch, Mapping[str, Lookup]]
+"""A batch with its samples, and the rows that it needs."""
 
 
 class Stepper:
@@ -48,17 +51,24 @@ class Stepper:
         so Python runs once for all the steps.
         """
 
-        def body(step: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            batch = {name: tf.gather(values, batches[step]) for name, values in examples.items()}
-            return step + 1, total + self._step(batch, paces[step])
+        model, last = self.model, tf.size(paces) - 1
 
-        _, total = tf.while_loop(lambda step, _: step < tf.size(paces), body, (0, 0.0))
+        def plan(step: tf.Tensor) -> Plan:
+            batch = {name: tf.gather(values, batches[step]) for name, values in examples.items()}
+            batch = dict(model.with_samples(batch, self._random.uniform([], dtype=tf.float64)))
+            return batch, model.embeddings.locate(model.training_features, batch)
+
+        def body(step: tf.Tensor, total: tf.Tensor, planned: Plan) -> tuple[object, ...]:
+            # The next plan needs no weight, so another core makes it during this step.
+            following = plan(tf.minimum(step + 1, last))
+            return step + 1, total + self._step(*planned, paces[step]), following
+
+        _, total, _ = tf.while_loop(lambda step, *_: step <= last, body, (0, 0.0, plan(0)))
         return total / tf.cast(tf.size(batches), tf.float32)
 
-    def _step(self, batch: Batch, pace: tf.Tensor) -> tf.Tensor:
+    def _step(self, batch: Batch, lookups: Mapping[str, Lookup], pace: tf.Tensor) -> tf.Tensor:
         model, features = self.model, self.model.training_features
-        batch = model.with_samples(batch, self._random.uniform([], dtype=tf.float64))
-        rows = model.embeddings.read(features, batch)
+        rows = model.embeddings.gather(lookups)
         vectors: Mapping[str, tf.Tensor] = {space: rows[space].vectors for space in rows}
         with tf.GradientTape() as tape:
             tape.watch(vectors)

@@ -58,7 +58,7 @@ def _check(store: Store, name: str) -> TableCheck:
         if not len(events := activity.events[name]):
             continue
         counts = np.bincount(ints(events["user"]))
-        users += np.count_nonzero(counts)
+        users += int(np.count_nonzero(counts))
         for user in np.argsort(-counts, kind="stable")[:_HEAVIEST]:
             heaviest[activity.users["user"][int(user)].as_py()] = int(counts[user])
         ends += pc.min_max(events["time"]).as_py().values()
@@ -69,7 +69,7 @@ def _check(store: Store, name: str) -> TableCheck:
             watched += ints(events["watch_time"]).sum() / SECOND
     if "watch_time" in sources and (timed := check.rows - missing[sources["watch_time"]]):
         check.mean_watch_seconds = watched / timed
-    check.users, check.videos = int(users), len(videos) if "video" in sources else None
+    check.users, check.videos = users, len(videos) if "video" in sources else None
     check.first, check.last = to_datetime(min(ends)), to_datetime(max(ends))
     check.missing = dict(missing)
     check.heaviest_users = dict((heaviest + Counter(check.heavy_users)).most_common(_HEAVIEST))

@@ -51,7 +51,9 @@ class Holdout:
     def _sampled(self, activity: Activity) -> Activity:
         """Drops the users who are not drawn, or who did nothing in the hold-out."""
         lots = scramble(id_hash(activity.users["user"])) / 2.0**64
-        active = np.full(len(lots), self.window.cutoff is None)
-        for events in activity.events.values() if self.window.cutoff is not None else ():
-            active[ints(events["user"])[ints(events["time"]) >= self.window.cutoff]] = True
+        cutoff = self.window.cutoff
+        active = np.full(len(lots), cutoff is None)
+        if cutoff is not None:
+            for events in activity.events.values():
+                active[ints(events["user"])[ints(events["time"]) >= cutoff]] = True
         return activity.only(active & (lots * self.window.holdout_users <= self.most_users))
