@@ -1,7 +1,9 @@
 """Reads TFRecords back for people."""
 
+import gzip
 import math
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from nextwatch.components.examples.records import SCHEMA_FILE, serialized
+from nextwatch.components.examples.records import SCHEMA_FILE, is_gzip, serialized
 from nextwatch.components.transform.preprocessing import network_batch
 from nextwatch.schemas.errors import InputError
 
@@ -20,7 +22,9 @@ Record = dict[str, Any]
 _RECORDS_AT_ONCE = 512
 
 
-def read_records(files: Sequence[Path], user: str | None, graph: Path | None) -> Iterator[Record]:
+def read_records(
+    files: Sequence[Path], user: str | None, graph: Path | None
+) -> Generator[Record, None, None]:
     """Any tf.train.Example files. With TF-Transform's `graph`, as the network takes them."""
     transform = _Transform(graph) if graph else None
     for file in files:
@@ -33,7 +37,11 @@ def read_records(files: Sequence[Path], user: str | None, graph: Path | None) ->
                 chosen = [pair for pair in parsed if user is None or pair[1].get("user") == user]
                 yield from transform(chosen) if transform else (record for _, record in chosen)
                 count += len(batch)
-        except (tf.errors.DataLossError, DecodeError):
+            if is_gzip(file):
+                # TensorFlow does not notice a stream that was cut between two records.
+                with gzip.open(file) as stream:
+                    stream.seek(0, os.SEEK_END)
+        except (tf.errors.DataLossError, DecodeError, EOFError, gzip.BadGzipFile):
             raise InputError(
                 f"{file}: damaged, or not TFRecords of tf.train.Example, after record {count}"
             ) from None

@@ -46,7 +46,7 @@ def main(records, vocabulary, epochs):
         return {name: look_up(ids) for name, ids in tf.io.parse_example(records, FEATURES).items()}
 
     batches = (
-        tf.data.TFRecordDataset(tf.io.gfile.glob(f"{records}/*"), "GZIP", buffer_size=1 << 20)
+        tf.data.TFRecordDataset(tf.io.gfile.glob(f"{records}/*"), "GZIP")
         .batch(BATCH, drop_remainder=True)
         .map(prepare, tf.data.AUTOTUNE)
         .cache()

@@ -57,14 +57,12 @@ class RecordWriter(tf.io.TFRecordWriter):
 
 def serialized(file: Path, batch_size: int) -> tf.data.Dataset:
     """Batches of the records in a plain or gzipped file."""
+    return tf.data.TFRecordDataset(str(file), "GZIP" if is_gzip(file) else "").batch(batch_size)
+
+
+def is_gzip(file: Path) -> bool:
     with file.open("rb") as stream:
-        compression = "GZIP" if stream.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC else ""
-    return record_dataset([file], compression).batch(batch_size)
-
-
-def record_dataset(files: Sequence[Path], compression: str = "GZIP") -> tf.data.Dataset:
-    # The default buffer is 256 MB, twice over, and is cleared for every file.
-    return tf.data.TFRecordDataset(list(map(str, files)), compression, buffer_size=1 << 20)
+        return stream.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
 
 
 def decoded(file: Path, batch_size: int) -> Iterator[pa.RecordBatch]:

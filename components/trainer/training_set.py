@@ -10,7 +10,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 from pyarrow import feather
 
-from nextwatch.components.examples.records import feature_spec, record_dataset
+from nextwatch.components.examples.records import feature_spec
 from nextwatch.components.transform.preprocessing import network_batch
 from nextwatch.features.arrays import Flags, contiguous, offsets
 from nextwatch.models.embeddings import Batch
@@ -114,7 +114,7 @@ def transformed_batches(files: Sequence[Path], spec: ExampleSpec, layer: Any) ->
             "user_lot": tf.cast(lots, tf.float32) / (1 << 16),
         }
 
-    records = record_dataset(files).batch(_RECORDS_AT_ONCE)
+    records = tf.data.TFRecordDataset(list(map(str, files)), "GZIP").batch(_RECORDS_AT_ONCE)
     for batch in records.map(prepare, tf.data.AUTOTUNE).prefetch(2).as_numpy_iterator():
         # A label outside the vocabulary has no vector to learn.
         known = slice(None) if np.all(batch.get("label", 1)) else batch["label"] > 0

@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -45,7 +46,7 @@ def inspect(
     if not first:
         Console(stderr=True).print("No records match.")
     console = Console(highlight=False)
-    with until_pipe_closes():
+    with until_pipe_closes(), closing(records):
         for record in islice(chain(first, records), limit or None):
             if as_json:
                 print(json.dumps(record))

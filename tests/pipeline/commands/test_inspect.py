@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 import tensorflow as tf
 
@@ -65,6 +67,12 @@ def test_a_damaged_or_foreign_file_is_named(command, service_run, tmp_path, kept
     assert f"{tmp_path}/bad: damaged" in command(
         "inspect", tmp_path / "bad", "--limit", 0, status=2
     )
+
+
+def test_a_gzip_file_that_was_cut_between_two_records_is_named(command, service_run, tmp_path):
+    plain = gzip.decompress(service_run.files("candidate")[0].read_bytes())
+    (tmp_path / "cut").write_bytes(gzip.compress(plain)[:-8])
+    assert "cut: damaged" in command("inspect", tmp_path / "cut", "--limit", 0, status=2)
 
 
 def test_before_any_run_it_says_how_to_make_examples(command, tmp_path):
