@@ -75,7 +75,9 @@ def signals(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def informed(signals):
-    return signals.retriever(signals.train(SMALL_PAPER | {"candidate.epochs": 10}))
+    return signals.retriever(
+        signals.train(SMALL_PAPER | {"candidate.epochs": 10, "candidate.learning_rate": 3e-3})
+    )
 
 
 def share(probabilities, trait):
