@@ -3,15 +3,46 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 LAYERS := schemas features models serving components pipeline
 
-.PHONY: install demo test lint lock
+ENGINES := build/engines
+FLINK_JAR := $(ENGINES)/flink-job-server.jar
+FLINK_URL = $(shell $(BIN)/python -c "from apache_beam.utils.subprocess_server import JavaJarServer; \
+	print(JavaJarServer.path_to_beam_jar(':runners:flink:1.20:job-server:shadowJar'))")
+# --no-deps, because the lock overrides some of TFX's pins. Bytecode makes TFX load three times faster.
+INSTALL := $(BIN)/uv pip install --quiet --no-deps --compile-bytecode
+COMPILE := $(BIN)/uv pip compile pyproject.toml --override requirements-overrides.txt --universal \
+	--python-version 3.11 --no-annotate --quiet --custom-compile-command "make lock" --extra s3 --extra gcs
+
+.PHONY: install install-gpu demo test test-airflow test-flink test-kubeflow lint lock
 
 install: $(INSTALLED)
+
+install-gpu: $(INSTALLED)
+	$(INSTALL) --python $(BIN)/python --requirements requirements-gpu.lock
 
 demo: $(INSTALLED)
 	$(BIN)/nextwatch demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest
+
+test-airflow: $(INSTALLED)
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(ENGINES)/airflow
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(ENGINES)/airflow "apache-airflow~=3.4"
+	$(BIN)/pytest tests/engines/test_airflow.py
+
+test-kubeflow: $(INSTALLED)
+	$(BIN)/pytest tests/engines/test_kubeflow.py
+
+# The workers get an environment of their own, with the built wheel in place of this checkout.
+test-flink: $(INSTALLED)
+	test -f $(FLINK_JAR) || (curl --fail --silent --show-error --location --create-dirs \
+		--output $(FLINK_JAR).part $(FLINK_URL) \
+		&& mv $(FLINK_JAR).part $(FLINK_JAR)) || echo "Flink's job server cannot be downloaded."
+	$(BIN)/uv build --quiet --clear --out-dir $(ENGINES)/dist
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(ENGINES)/worker
+	$(INSTALL) --python $(ENGINES)/worker --reinstall-package nextwatch \
+		--requirements requirements.lock $(ENGINES)/dist/*.whl
+	$(BIN)/pytest tests/engines/test_flink.py
 
 # Checkers cannot follow setup.py's mapping of folders to packages, so links spell it out.
 lint: $(INSTALLED)
@@ -22,17 +53,16 @@ lint: $(INSTALLED)
 	MYPYPATH=build/tree $(BIN)/mypy -p nextwatch
 	PYTHONPATH=build/tree $(BIN)/lint-imports
 
+# The override of tensorflow would drop its extra, so the second lock repeats that.
 lock: $(BIN)/uv
-	$(BIN)/uv pip compile pyproject.toml --extra dev --override requirements-overrides.txt \
-		--universal --python-version 3.11 --no-annotate --quiet \
-		--custom-compile-command "make lock" --output-file requirements.lock
+	$(COMPILE) --extra dev --output-file requirements.lock
+	echo "tensorflow[and-cuda]" | $(COMPILE) --extra gpu --override /dev/stdin \
+		--constraints requirements.lock --output-file requirements-gpu.lock
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 
-# --no-deps, because the lock overrides some of TFX's pins. Bytecode makes TFX load three times faster.
 $(INSTALLED): requirements.lock pyproject.toml setup.py | $(BIN)/uv
-	$(BIN)/uv pip install --python $(BIN)/python --quiet --no-deps --compile-bytecode \
-		--requirements requirements.lock --editable .
+	$(INSTALL) --python $(BIN)/python --requirements requirements.lock --editable .
 	touch $@

@@ -10,5 +10,9 @@ setup(
         f"nextwatch.{package}"
         for package in find_packages(include=[*LAYERS, *(f"{layer}.*" for layer in LAYERS)])
     ],
-    package_data={"": ["py.typed"], "nextwatch.pipeline.report": ["templates/**/*.*"]},
+    package_data={
+        "": ["py.typed"],
+        "nextwatch.pipeline.report": ["templates/**/*.*"],
+        "nextwatch.pipeline.schedulers": ["*.jinja"],
+    },
 )

@@ -1,11 +1,10 @@
 """The kinds of artifact that TFX has no type for."""
 
-from pathlib import Path
-
 from tfx.types.artifact import Artifact
 
 from nextwatch.features.store import Store
 from nextwatch.schemas.config import Config
+from nextwatch.schemas.storage import place
 from nextwatch.schemas.summary import Window
 
 
@@ -33,6 +32,7 @@ def open_store(
     settings: str, logs: Artifact, window: Artifact, stats: Artifact | None = None
 ) -> tuple[Store, Window]:
     """What most stages start from. `settings` is a config as JSON."""
-    span = Window.read(Path(window.uri))
+    span = Window.read(place(window.uri))
     config = Config.model_validate_json(settings)
-    return Store(Path(logs.uri), config, span.as_of, Path(stats.uri) if stats else None), span
+    totals = place(stats.uri) if stats else None
+    return Store(place(logs.uri), config, span.as_of, totals, span.start), span

@@ -6,8 +6,8 @@ TFX's Pusher is not atomic, and drops nested SavedModels.
 import hashlib
 import math
 import os
-import shutil
-from itertools import islice
+from datetime import UTC, datetime
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,15 +26,20 @@ from nextwatch.components.artifacts import (
     TimeWindow,
     open_store,
 )
+from nextwatch.components.shelf import UNFINISHED, Shelf
 from nextwatch.components.trainer.run import SAVED_MODEL_FOLDER
+from nextwatch.components.trainer.state import STATE_FOLDER
 from nextwatch.features.store import Store
+from nextwatch.features.threads import in_threads
 from nextwatch.schemas import manifest as layout
 from nextwatch.schemas.errors import InputError, RefusedError
 from nextwatch.schemas.manifest import Manifest, Probe
 from nextwatch.schemas.output import Output
+from nextwatch.schemas.profile import Profile
+from nextwatch.schemas.storage import checksum, copy, is_remote, place, replace_text, sizes_in
 from nextwatch.schemas.summary import Evaluation, Publication, Verdict
 from nextwatch.schemas.time import to_datetime
-from nextwatch.serving.bundle import Bundle, checksum
+from nextwatch.serving.bundle import Bundle
 from nextwatch.serving.recommender import Recommender
 
 _PROBE_USERS = 4
@@ -53,22 +58,27 @@ def publish(
     ranker: InputArtifact[Model] = None,
     totals: InputArtifact[DailyTotals] = None,
 ) -> None:
-    decided = Verdict.read(Path(verdict.uri))
+    decided = Verdict.read(place(verdict.uri))
     if decided.refusals:
         raise RefusedError("; ".join(decided.refusals))
     store, _ = open_store(settings, logs, window)
     parts = [
-        (layout.CANDIDATE_FOLDER, Path(candidate.uri, SAVED_MODEL_FOLDER)),
-        (layout.VIDEO_VECTORS_FILE, Path(candidate.uri, layout.VIDEO_VECTORS_FILE)),
-        (layout.INDEX_FOLDER, Path(index.uri)),
-        (Evaluation.file, Path(evaluation.uri, Evaluation.file)),
+        (layout.CANDIDATE_FOLDER, place(candidate.uri) / SAVED_MODEL_FOLDER),
+        (layout.VIDEO_VECTORS_FILE, place(candidate.uri) / layout.VIDEO_VECTORS_FILE),
+        (layout.INDEX_FOLDER, place(index.uri)),
+        (Evaluation.file, place(evaluation.uri) / Evaluation.file),
+        (Profile.file, place(window.uri) / Profile.file),
+        (f"{layout.TRAINING_FOLDER}/candidate", place(candidate.uri) / STATE_FOLDER),
     ]
     if ranker and not decided.ranker_dropped:
-        parts.append((layout.RANKER_FOLDER, Path(ranker.uri, SAVED_MODEL_FOLDER)))
-        parts.append((layout.LOGS_FOLDER, Path(totals.uri)))
+        parts += [
+            (layout.RANKER_FOLDER, place(ranker.uri) / SAVED_MODEL_FOLDER),
+            (layout.LOGS_FOLDER, place(totals.uri)),
+            (f"{layout.TRAINING_FOLDER}/ranker", place(ranker.uri) / STATE_FOLDER),
+        ]
     publication = push(parts, store)
-    publication.write(Path(pushed.uri))
-    pushed.set_int_custom_property("pushed", int(publication.live))
+    publication.write(place(pushed.uri))
+    pushed.set_int_custom_property("pushed", int(not publication.not_live))
     pushed.set_string_custom_property("pushed_destination", str(publication.bundle))
 
 
@@ -77,21 +87,27 @@ def push(parts: list[tuple[str, Path]], store: Store) -> Publication:
 
     `parts` are each a name in the bundle, and the file or folder to copy there.
     """
-    output, as_of = Output(store.config.output), to_datetime(store.as_of)
-    # The same parts give the same version, so a rerun finds its bundle made.
-    origin = [(name, str(source), source.stat().st_mtime_ns) for name, source in parts]
-    digest = hashlib.sha256(
-        f"{origin} {store.folder} {store.config.model_dump_json()}".encode()
-    ).hexdigest()
-    bundle = output.bundles / f"{as_of:%Y%m%dT%H%M%SZ}-{digest[:10]}"
-    if not _manifest_if_whole(bundle):
-        _write(parts, store, bundle)
-    live = _manifest_if_whole(output.current)
-    if live and live.as_of > as_of:
-        return Publication(bundle=bundle, live=False)
-    output.point(output.current, bundle)
-    _flush(output.folder)
-    return Publication(bundle=bundle, live=True)
+    shelf = Shelf(Output(store.config.output))
+    bundle = shelf.output.bundles / _version(parts, store)
+    shelf.clear_unfinished()
+    manifest = _manifest_if_whole(bundle) or _write(parts, store, bundle)
+    if shelf.withdrawal(manifest).exists():
+        return Publication(bundle=bundle, not_live="it was rolled back")
+    is_newer = (live := shelf.live()) and live.as_of > manifest.as_of
+    if is_newer and _manifest_if_whole(shelf.output.current):
+        return Publication(bundle=bundle, not_live="the live bundle has newer data")
+    shelf.make_live(manifest)
+    _flush(shelf.output.folder)
+    return Publication(bundle=bundle)
+
+
+def _version(parts: list[tuple[str, Path]], store: Store) -> str:
+    """The same parts give the same version, so a rerun finds its bundle made."""
+    files = [[s] if s.is_file() else [s / name for name in sizes_in(s)] for _, s in parts]
+    contents = list(in_threads(checksum, chain.from_iterable(files)))
+    origin = f"{contents} {store.folder} {store.start} {store.config.model_dump_json()}"
+    digest = hashlib.sha256(origin.encode()).hexdigest()
+    return f"{to_datetime(store.as_of):%Y%m%dT%H%M%SZ}-{digest[:10]}"
 
 
 def _manifest_if_whole(bundle: Path) -> Manifest | None:
@@ -101,35 +117,52 @@ def _manifest_if_whole(bundle: Path) -> Manifest | None:
         return None
 
 
-def _write(parts: list[tuple[str, Path]], store: Store, bundle: Path) -> None:
-    bundle.parent.mkdir(exist_ok=True)
-    with TemporaryDirectory(dir=bundle.parent, prefix=".unfinished-") as scratch:
+def _write(parts: list[tuple[str, Path]], store: Store, bundle: Path) -> Manifest:
+    beside = None if is_remote(bundle) else bundle.parent
+    if beside:
+        beside.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=beside, prefix=UNFINISHED) as scratch:
         draft = Path(scratch, bundle.name)
         manifest = _assemble(parts, store, draft)
         manifest.write(draft)
         manifest.probes = _probe(draft, store)
         manifest.write(draft)
-        _flush(*draft.rglob("*"), draft)
-        if bundle.exists():
-            bundle.rename(Path(scratch, "damaged"))
-        draft.rename(bundle)
+        if beside:
+            _move_in(draft, bundle)
+        else:
+            _upload(draft, bundle, manifest)
+    return manifest
+
+
+def _move_in(draft: Path, bundle: Path) -> None:
+    _flush(*draft.rglob("*"), draft)
+    if bundle.exists():
+        bundle.rename(draft.with_name("damaged"))
+    draft.rename(bundle)
     _flush(bundle.parent)
+
+
+def _upload(draft: Path, bundle: Path, manifest: Manifest) -> None:
+    """A bucket cannot rename. There the manifest, which goes last, is what makes a bundle."""
+    replace_text(marker := bundle.with_name(UNFINISHED + bundle.name), "")
+    (bundle / Manifest.file).unlink(missing_ok=True)
+    list(in_threads(lambda name: copy(draft / name, bundle / name), manifest.checksums))
+    manifest.write(bundle)
+    marker.unlink()
 
 
 def _assemble(parts: list[tuple[str, Path]], store: Store, draft: Path) -> Manifest:
     for name, source in parts:
-        if source.is_dir():
-            shutil.copytree(source, draft / name, dirs_exist_ok=True)
-        else:
-            shutil.copyfile(source, draft / name)
+        copy(source, draft / name)
     store.export(draft / layout.LOGS_FOLDER)
-    files = sorted(file for file in draft.rglob("*") if file.is_file())
     return Manifest(
         version=draft.name,
         as_of=to_datetime(store.as_of),
+        made=datetime.now(UTC),
         has_ranker=(draft / layout.RANKER_FOLDER).exists(),
-        config=store.config,
-        checksums={file.relative_to(draft).as_posix(): checksum(file) for file in files},
+        # So that a machine that serves needs no file system for where the bundle was made.
+        config=store.config.model_copy(update={"output": Path()}),
+        checksums={name: checksum(draft / name) for name in sizes_in(draft)},
     )
 
 
@@ -149,7 +182,7 @@ def _probe(draft: Path, store: Store) -> list[Probe]:
 
 
 def _flush(*paths: Path) -> None:
-    for path in paths:
+    for path in filterfalse(is_remote, paths):
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)

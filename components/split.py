@@ -17,10 +17,14 @@ from nextwatch.components.artifacts import Logs, TimeWindow
 from nextwatch.components.ingest.tally import refuse_many_rejected
 from nextwatch.components.ingest.tasks import REJECTED_FOLDER
 from nextwatch.components.jobs import for_each_shard
+from nextwatch.components.validate.profiling import profile_shard, whole_profile
+from nextwatch.features.activity import Activity
 from nextwatch.features.arrays import Ints, ints
-from nextwatch.features.store import Store
+from nextwatch.features.store import EVENTS_AT_ONCE, Store
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.profile import Profile
+from nextwatch.schemas.storage import place
 from nextwatch.schemas.summary import LogsSummary, Window
 from nextwatch.schemas.time import DAY, parse_duration, to_datetime, to_moment
 
@@ -38,22 +42,29 @@ def split(
     as_of: Parameter[str] = "",
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
-    config, folder = Config.model_validate_json(settings), Path(logs.uri)
+    config, folder = Config.model_validate_json(settings), place(logs.uri)
     summary = LogsSummary.read(folder)
     # Not in Ingest, because TFX deletes a failed stage's output, and the rejected rows with it.
-    refuse_many_rejected(summary.tables, config.max_rejected, folder / REJECTED_FOLDER)
-    store = Store(folder, config, to_moment(as_of) if as_of else summary.last_event + 1)
-    choose_window(beam_pipeline, store, Path(window.uri)).write(Path(window.uri))
+    refuse_many_rejected(summary.tables, config, folder / REJECTED_FOLDER)
+    end, length = to_moment(as_of) if as_of else summary.last_event + 1, config.split.window_length
+    store = Store(folder, config, end, start=end - length if length else None)
+    choose_window(beam_pipeline, store, place(window.uri)).write(place(window.uri))
 
 
-def choose_window(pipeline: beam.Pipeline, store: Store, scratch: Path) -> Window:
+def choose_window(pipeline: beam.Pipeline, store: Store, folder: Path) -> Window:
+    """Writes the logs' profile into `folder` on the way, since every shard is read anyway."""
     holdout = store.config.split.holdout
     lengths = _AUTO_LENGTHS if holdout in ("auto", "last-watch") else [parse_duration(holdout)]
-    count = partial(_count_latest, store, np.append(lengths, np.iinfo(np.int64).max))
-    watches, users = np.sum(for_each_shard(pipeline, store.summary.shards, count, scratch), axis=0)
+    survey = partial(_survey, store, np.append(lengths, np.iinfo(np.int64).max))
+    surveyed = for_each_shard(pipeline, store.summary.shards, survey, folder)
+    counts, profiles = zip(*surveyed, strict=True)
+    whole_profile(store, profiles).write(folder)
+    watches, users = np.sum(counts, axis=0)
     if not watches[-1]:
-        raise InputError(f"watches: there is none before {to_datetime(store.as_of).isoformat()}")
-    window = partial(Window, as_of=store.as_of, users=users[-1])
+        within = "" if store.start is None else f"in the {store.config.split.window} "
+        end = to_datetime(store.as_of).isoformat()
+        raise InputError(f"watches: there is none {within}before {end}")
+    window = partial(Window, as_of=store.as_of, start=store.start, users=users[-1])
     if holdout == "last-watch":
         held = users[-1]
         return window(
@@ -75,10 +86,16 @@ def choose_window(pipeline: beam.Pipeline, store: Store, scratch: Path) -> Windo
     )
 
 
-def _count_latest(store: Store, lengths: Ints, shard: int) -> Ints:
+def _survey(store: Store, lengths: Ints, shard: int) -> tuple[Ints, Profile]:
+    activity = store.activity(shard)
+    watches = Activity(activity.users, {"watches": activity.events["watches"]})
+    return _count_latest(store, lengths, watches), profile_shard(store, activity)
+
+
+def _count_latest(store: Store, lengths: Ints, activity: Activity) -> Ints:
     """Watches, and users with any, in each last stretch of the given lengths. [2, lengths]"""
     counts = np.zeros((2, len(lengths)), np.int64)
-    for past in store.pasts(shard, "watches"):
+    for past in map(store.past, activity.parts(EVENTS_AT_ONCE)):
         shortest = np.searchsorted(lengths, store.as_of - ints(past.watches["time"]))
         is_users_last = np.diff(ints(past.watches["user"]), append=-1) != 0
         counts[0] += np.bincount(shortest, minlength=len(lengths))

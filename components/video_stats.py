@@ -1,11 +1,8 @@
 """The VideoStats stage: each video's impressions, clicks and watch time by day."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import apache_beam as beam
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from nextwatch.components.annotations import (
     BeamComponentParameter,
@@ -15,10 +12,12 @@ from nextwatch.components.annotations import (
     component,
 )
 from nextwatch.components.artifacts import DailyTotals, Logs, TimeWindow, open_store
-from nextwatch.components.jobs import collect
+from nextwatch.components.jobs import for_each_shard
+from nextwatch.features.parquet import read_parquet, write_parquet
 from nextwatch.features.store import Store
 from nextwatch.features.totals import Merger
 from nextwatch.features.video_stats import STATS_FILE, daily_totals, merge_totals
+from nextwatch.schemas.storage import children, place, remove_tree
 
 
 @component(use_beam=True)
@@ -30,35 +29,21 @@ def video_stats(
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
     store, _ = open_store(settings, logs, window)
-    write_video_stats(beam_pipeline, store, Path(totals.uri))
+    write_video_stats(beam_pipeline, store, place(totals.uri))
 
 
 def write_video_stats(pipeline: beam.Pipeline, store: Store, folder: Path) -> None:
-    def shard_totals(shard: int) -> list[pa.Table]:
+    """The shards' totals meet as files. Beam's shuffle would hold several copies of them all."""
+    parts, merger = folder / "parts", Merger(merge_totals)
+
+    def write_part(shard: int) -> None:
         pasts = store.pasts(shard, "watches", "impressions")
-        return [daily_totals(past.impressions, store.as_of) for past in pasts]
+        if totals := [daily_totals(past.impressions, store.as_of) for past in pasts]:
+            write_parquet(merge_totals(totals), parts / f"{shard}.parquet")
 
-    totals = (
-        pipeline
-        | beam.Create(range(store.summary.shards))
-        | beam.FlatMap(shard_totals)
-        | beam.CombineGlobally(_MergeTotals()).without_defaults()
-    )
-    (table,) = collect(totals, folder)
-    pq.write_table(
-        table.sort_by([("day", "ascending"), ("video", "ascending")]), folder / STATS_FILE
-    )
-
-
-class _MergeTotals(beam.CombineFn):
-    def create_accumulator(self) -> Merger[pa.Table]:
-        return Merger(merge_totals)
-
-    def add_input(self, merger: Merger[pa.Table], part: pa.Table) -> Merger[pa.Table]:
-        return merger.add(part)
-
-    def merge_accumulators(self, mergers: Iterable[Merger[pa.Table]]) -> Merger[pa.Table]:
-        return self.create_accumulator().add(*(part for own in mergers for part in own.parts))
-
-    def extract_output(self, merger: Merger[pa.Table]) -> pa.Table:
-        return merger.result()
+    for_each_shard(pipeline, store.summary.shards, write_part, folder)
+    for part in children(parts):
+        merger.add(read_parquet(part))
+    order = [("day", "ascending"), ("video", "ascending")]
+    write_parquet(merger.result().sort_by(order), folder / STATS_FILE)
+    remove_tree(parts)

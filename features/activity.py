@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from nextwatch.features.arrays import Flags, Ints, contiguous, exploded, flags, ints, take_or_null
 from nextwatch.features.cached import cached
 from nextwatch.features.ids import IdIndex
 from nextwatch.features.ordering import one_row_per_id, sort_events
+from nextwatch.features.parquet import read_parquet, write_parquet
 
 EVENT_TABLES = ("watches", "impressions", "searches")
 
@@ -46,26 +46,26 @@ class Activity:
         return cls(users, events)
 
     @classmethod
-    def read(cls, folder: Path, tables: list[str], as_of: int) -> "Activity":
-        """Those of `tables` that hold events, up to `as_of`."""
+    def read(cls, folder: Path, tables: list[str]) -> "Activity":
+        """Those of `tables` that hold events."""
 
         def read_table(name: str) -> pa.Table:
-            with pq.ParquetFile(folder / f"{name}.parquet") as file:
-                return file.read().combine_chunks()
+            return read_parquet(folder / f"{name}.parquet").combine_chunks()
 
         events = {name: read_table(name) for name in tables if name in EVENT_TABLES}
-        return cls(read_table("users"), events).until(as_of)
+        return cls(read_table("users"), events)
 
     def write(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         for name, table in {"users": self.users, **self.events}.items():
-            pq.write_table(
+            write_parquet(
                 table, folder / f"{name}.parquet", use_dictionary=False, write_statistics=False
             )
 
-    def until(self, as_of: int) -> "Activity":
+    def until(self, as_of: int, start: int | None = None) -> "Activity":
         def earlier(table: pa.Table) -> pa.Table:
             keep = ints(table["time"]) < as_of
+            if start is not None:
+                keep &= ints(table["time"]) >= start
             return table if keep.all() else table.filter(keep)
 
         return Activity(self.users, {name: earlier(table) for name, table in self.events.items()})

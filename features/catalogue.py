@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from nextwatch.features.arrays import take_or_null
+from nextwatch.features.arrays import Flags, take_or_null
 from nextwatch.features.ids import IdIndex
+from nextwatch.features.parquet import read_parquet
 
 CATALOGUE_FILE = "videos.parquet"
 
@@ -20,8 +20,10 @@ class Catalogue:
 
     @classmethod
     def read(cls, logs: Path) -> "Catalogue":
-        with pq.ParquetFile(logs / CATALOGUE_FILE) as file:
-            return cls(file.read())
+        return cls(read_parquet(logs / CATALOGUE_FILE))
+
+    def lists(self, videos: pa.Array | pa.ChunkedArray) -> Flags:
+        return self._index.rows(videos) >= 0
 
     def describe(self, videos: pa.Array | pa.ChunkedArray, *columns: str) -> pa.Table:
         """A row for each video, with nulls for the unknown ones. All columns unless named."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.features.arrays import Hashes, Ints, contiguous, offsets
+from nextwatch.features.arrays import Floats, Hashes, Ints, contiguous, offsets
 
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], dtype=np.uint64)
 
@@ -44,6 +44,11 @@ def id_hash(ids: pa.Array | pa.ChunkedArray) -> Hashes:
 def pair_hash(users: Ints, ids: pa.Array | pa.ChunkedArray) -> Hashes:
     """One key for each pair of a user and a video, channel or topic."""
     return scramble(users) ^ id_hash(ids)
+
+
+def id_lots(ids: pa.Array | pa.ChunkedArray, draw: int = 0) -> Floats:
+    """In [0, 1], and unrelated to the id's shard and to its lot in any other `draw`."""
+    return np.asarray(scramble(id_hash(ids) + np.uint64(draw)) / 2.0**64)
 
 
 def shard_of(users: pa.Array | pa.ChunkedArray, shards: int) -> Ints:

@@ -1,6 +1,5 @@
 """Ingested logs on disk, as the stages of a run and a bundle both read them."""
 
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ from nextwatch.features.past import Past
 from nextwatch.features.threads import in_threads
 from nextwatch.features.video_stats import VideoStats
 from nextwatch.schemas.config import Config
+from nextwatch.schemas.storage import copy
 from nextwatch.schemas.summary import LogsSummary
 
 EVENTS_AT_ONCE = 200_000
@@ -24,6 +24,8 @@ class Store:
     as_of: int
     """Nothing from this moment on is read."""
     stats_folder: Path | None = None
+    start: int | None = None
+    """Nor is anything before this one."""
 
     @cached_property
     def summary(self) -> LogsSummary:
@@ -40,7 +42,7 @@ class Store:
     def activity(self, shard: int, *tables: str) -> Activity:
         """With all the event tables, unless some are named."""
         names = [name for name in self.config.tables if name in tables or not tables]
-        return Activity.read(shard_folder(self.folder, shard), names, self.as_of)
+        return Activity.read(shard_folder(self.folder, shard), names).until(self.as_of, self.start)
 
     def past(self, activity: Activity) -> Past:
         return Past(activity, self.catalogue, self.config, self.stats)
@@ -50,13 +52,13 @@ class Store:
         return map(self.past, self.activity(shard, *tables).parts(EVENTS_AT_ONCE))
 
     def export(self, folder: Path) -> None:
-        """A copy that holds nothing from `as_of` on, and no rejected row."""
+        """A copy that holds nothing outside the window, and no rejected row."""
 
-        def copy(shard: int) -> None:
+        def export_shard(shard: int) -> None:
             self.activity(shard).without_strangers().write(shard_folder(folder, shard))
 
-        list(in_threads(copy, range(self.summary.shards)))
-        shutil.copyfile(self.folder / CATALOGUE_FILE, folder / CATALOGUE_FILE)
+        list(in_threads(export_shard, range(self.summary.shards)))
+        copy(self.folder / CATALOGUE_FILE, folder / CATALOGUE_FILE)
         self.summary.model_copy(update={"tables": {}}).write(folder)
 
     def all_pasts(self, *tables: str) -> Iterator[Past]:

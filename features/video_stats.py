@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from nextwatch.features.arrays import Floats, Ints, flags, floats, ints
 from nextwatch.features.ids import id_hash
+from nextwatch.features.parquet import read_parquet
 from nextwatch.features.timeline import Timeline
 from nextwatch.features.totals import summed
 from nextwatch.schemas.time import DAY, MILLISECOND, SECOND
@@ -63,8 +63,7 @@ class VideoStats:
 
     @classmethod
     def read(cls, folder: Path) -> "VideoStats":
-        with pq.ParquetFile(folder / STATS_FILE) as file:
-            return cls(file.read())
+        return cls(read_parquet(folder / STATS_FILE))
 
     def engagement(self, videos: pa.Array, times: Ints, within: int) -> Engagement:
         own = self._by_video.before(id_hash(videos), times, within)

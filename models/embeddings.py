@@ -67,7 +67,8 @@ class Embeddings:
         """
         name, width = descriptor_space(space), self.tables[space].shape[1]
         self.tables[name] = self._table(name, int(descriptors.max()), width)
-        self._descriptors[space] = tf.Variable(descriptors, trainable=False)
+        # A GPU cannot gather from a variable of int32.
+        self._descriptors[space] = tf.Variable(descriptors.astype(np.int64), trainable=False)
 
     def locate(self, features: Sequence[Feature], batch: Batch) -> dict[str, Lookup]:
         """By table. It needs no trained weight."""
@@ -75,7 +76,8 @@ class Embeddings:
         for space in dict.fromkeys(feature.space for feature in features if feature.space):
             lookups[space] = _lookup([f for f in features if f.space == space], batch)
             if space in self._descriptors:
-                described = {space: tf.gather(self._descriptors[space], lookups[space].ids)}
+                shared = tf.gather(self._descriptors[space], lookups[space].ids)
+                described = {space: tf.cast(shared, tf.int32)}
                 lookups[descriptor_space(space)] = _lookup([Feature(space, Kind.BAG)], described)
         return lookups
 

@@ -103,6 +103,7 @@ class ScannIndex:
         return cls(_scann().load_searcher(str(folder)), IndexSummary.read(folder))
 
     def save(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
         # With absolute paths, a copy of the index would go on reading the original.
         self._searcher.serialize(str(folder), relative_path=True)
         self.summary.write(folder)

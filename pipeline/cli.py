@@ -7,10 +7,15 @@ import typer
 
 from nextwatch.pipeline.commands.ablate import ablate
 from nextwatch.pipeline.commands.check import check
+from nextwatch.pipeline.commands.compile import compile
 from nextwatch.pipeline.commands.demo import demo
 from nextwatch.pipeline.commands.inspect import inspect
+from nextwatch.pipeline.commands.prune import prune
 from nextwatch.pipeline.commands.recommend import recommend
+from nextwatch.pipeline.commands.rollback import rollback
 from nextwatch.pipeline.commands.run import run
+from nextwatch.pipeline.commands.runs import runs
+from nextwatch.pipeline.commands.stage import stage
 from nextwatch.schemas.errors import InputError, RefusedError
 
 app = typer.Typer(
@@ -21,6 +26,8 @@ app = typer.Typer(
 )
 for command in (demo, check, run, inspect, recommend, ablate):
     app.command()(command)
+for command in (runs, rollback, prune, compile, stage):
+    app.command(rich_help_panel="Operation")(command)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -81,6 +81,9 @@ def model_facts(run: RunSummary) -> Iterator[tuple[str, str]]:
         yield "Ranker", "not evaluated: no page of the hold-out has both a click and a skip"
     if run.verdict and run.verdict.ranker_dropped:
         yield "Ranker", f"not used: {run.verdict.ranker_dropped}"
+    for name in ("candidate", "ranker"):
+        if own := run.training.get(name):
+            yield "Trained", f"{name} on {own.device}, {own.origin.start}"
     if run.index:
         recall = f"{run.index.recall:.1%} of the exact top {run.index.depth} found"
         yield "Index", f"{run.index.videos:,} videos; {recall}"
@@ -94,7 +97,7 @@ def _results(run: RunSummary, output: Output) -> Iterator[tuple[str, str]]:
     if run.live:
         yield "Published", f"{output.current} in {run.seconds:.0f} s"
     elif run.bundle:
-        yield "Bundle", f"{run.bundle}; not made live, since {output.current} has newer data"
+        yield "Bundle", f"{run.bundle}; not made live, since {run.not_live}"
 
 
 def fact_table(facts: Iterable[tuple[str, str]]) -> Table:

@@ -1,13 +1,9 @@
 """The pipeline: which stages there are, and what each needs."""
 
-import hashlib
-from importlib import resources
-from pathlib import Path
 from typing import Any
 
 from tfx.components.statistics_gen.component import StatisticsGen
 from tfx.components.trainer.component import Trainer
-from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.orchestration.pipeline import Pipeline
 from tfx.proto.trainer_pb2 import EvalArgs
 
@@ -16,12 +12,14 @@ from nextwatch.components.examples.component import make_examples
 from nextwatch.components.gate.component import gate
 from nextwatch.components.index import build_index
 from nextwatch.components.ingest.component import ingest
-from nextwatch.components.ingest.preflight import Inputs
 from nextwatch.components.publish import publish
 from nextwatch.components.split import split
 from nextwatch.components.transform.component import transform
+from nextwatch.components.validate.examples import validate_examples
+from nextwatch.components.validate.logs import validate_logs
 from nextwatch.components.video_stats import video_stats
 from nextwatch.pipeline.beam_options import beam_options, small_job_options
+from nextwatch.schemas.inputs import Inputs
 from nextwatch.schemas.output import Output
 
 _FEATURE_SETTINGS = {
@@ -33,21 +31,26 @@ _TRANSFORM_SETTINGS = {
     "ranker": ("ranker.vocabulary",),
 }
 _TRAINER_SETTINGS = {"candidate": ("candidate", "serving.rewatch"), "ranker": ("ranker",)}
-_SERVING_SETTINGS = (*_FEATURE_SETTINGS["candidate"], *_FEATURE_SETTINGS["ranker"], "serving")
+_SERVING_SETTINGS = (
+    *_FEATURE_SETTINGS["candidate"],
+    *_FEATURE_SETTINGS["ranker"],
+    "serving",
+    "sample",
+)
 
 
-def build_pipeline(
-    inputs: Inputs, run_id: str, as_of: str = "", until: str = "publish"
-) -> Pipeline:
+def build_pipeline(inputs: Inputs, as_of: Any = "", until: str = "publish") -> Pipeline:
+    """`as_of` is a time as text, or a parameter that a scheduler fills."""
     config, dag = inputs.config, _Dag(inputs)
-    fingerprint = inputs.fingerprint + _code_fingerprint()
+    reading = config.subset("shards", "max_user_events", "sample", "split.window")
     logs = dag.add(
-        "Ingest",
-        ingest(settings=config.subset("shards", "max_user_events"), fingerprint=fingerprint),
+        "Ingest", ingest(settings=reading, as_of=as_of if config.split.window_length else "")
     )
-    window = dag.add(
-        "Split", split(**logs, settings=config.subset("split", "max_rejected"), as_of=as_of)
-    )
+    splitting = config.subset("split", "max_rejected", "sample")
+    window = dag.add("Split", split(**logs, settings=splitting, as_of=as_of))
+    if until != "examples":
+        settings, empty = config.subset("gate", "sample"), " ".join(inputs.empty_tables)
+        dag.add("Validate", validate_logs(**window, settings=settings, empty_tables=empty))
     data = {**logs, **window}
     examples = {"candidate": dag.examples("Candidate", "candidate", data)}
     totals = {}
@@ -61,7 +64,7 @@ def build_pipeline(
     serving = {**data, **totals, **models, "settings": config.subset(*_SERVING_SETTINGS)}
     evaluation = dag.add("Evaluate", evaluate(**serving))
     judged = {**data, **evaluation, "settings": config.subset(*_SERVING_SETTINGS, "gate")}
-    verdict = dag.add("Gate", gate(**judged, candidate=models["candidate"], run_id=run_id))
+    verdict = dag.add("Gate", gate(**judged, candidate=models["candidate"]))
 
     everything = dag.examples("Refresh", "candidate", data, whole_window=True)
     refreshed = dag.train("Refresh", "candidate", everything, base_model=models["candidate"])
@@ -95,14 +98,16 @@ class _Dag:
         small = small_job_options(self._config)
         if not whole_window:
             statistics = StatisticsGen(**examples, exclude_splits=["train", "eval"])
-            self.add(f"{name}Statistics", statistics.with_beam_pipeline_args(small))
+            measured = self.add(f"{name}Statistics", statistics.with_beam_pipeline_args(small))
+            self.add(f"{name}Validator", validate_examples(**examples, **measured))
         settings = self._config.subset(*features, *_TRANSFORM_SETTINGS[stage])
         analysis = transform(**examples, settings=settings, stage=stage)
         graph = self.add(f"{name}Transform", analysis.with_beam_pipeline_args(small))
         return examples | graph
 
     def train(self, name: str, stage: str, examples: dict[str, Any], base_model: Any = None) -> Any:
-        settings = self._config.subset("seed", *_FEATURE_SETTINGS[stage], *_TRAINER_SETTINGS[stage])
+        own = (*_FEATURE_SETTINGS[stage], *_TRAINER_SETTINGS[stage])
+        settings = self._config.subset("seed", "device", "warm_starts", *own)
         trainer = Trainer(
             **examples,
             base_model=base_model,
@@ -114,20 +119,9 @@ class _Dag:
         return self.add(f"{name}Trainer", trainer)["model"]
 
     def pipeline(self) -> Pipeline:
-        output = Output(self._config.output)
         return Pipeline(
             pipeline_name="nextwatch",
-            pipeline_root=str(output.artifacts),
+            pipeline_root=str(Output(self._config.output).artifacts),
             components=self._stages,
-            enable_cache=True,
-            metadata_connection_config=sqlite_metadata_connection_config(str(output.metadata)),
             beam_pipeline_args=beam_options(self._config),
         )
-
-
-def _code_fingerprint() -> str:
-    digest = hashlib.sha256()
-    for layer in ("schemas", "features", "models", "serving", "components"):
-        for file in sorted(Path(str(resources.files(f"nextwatch.{layer}"))).rglob("*.py")):
-            digest.update(file.read_bytes())
-    return digest.hexdigest()

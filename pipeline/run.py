@@ -1,85 +1,97 @@
-"""One run, from a config to its summary and report."""
+"""One run, from a config to its summary and report: at once, or a stage at a time."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from nextwatch.components.ingest.preflight import preflight
-from nextwatch.pipeline.session import new_id, open_session
+from nextwatch.pipeline.session import Session, checked_as_of, new_id, open_session
+from nextwatch.pipeline.summarising import link_artifacts, summarise
 from nextwatch.schemas.config import Config
+from nextwatch.schemas.errors import InputError, RefusedError
 from nextwatch.schemas.output import Output
-from nextwatch.schemas.summary import (
-    Evaluation,
-    ExamplesSummary,
-    IndexSummary,
-    LogsSummary,
-    Publication,
-    RunSummary,
-    StageRun,
-    TrainingSummary,
-    Verdict,
-    Window,
-)
+from nextwatch.schemas.stages import REPORT
+from nextwatch.schemas.summary import RunRecord, RunSummary, Verdict
 
 Until = Literal["examples", "publish"]
-_NETWORKS = ("candidate", "ranker", "refresh")
 
 
 def run_pipeline(config: Config, as_of: str = "", until: Until = "publish") -> RunSummary:
     """Stops at the gate if that refuses the model, which the summary's verdict then says."""
-    started, inputs, output = datetime.now(UTC), preflight(config), Output(config.output)
-    with open_session(output, output.runs / new_id(), as_of) as session:
-        stages = []
-        for stage in session.stages(inputs, until):
-            stages.append(stage)
-            if stage.name == "Gate" and Verdict.read(stage.output).refusals:
-                break
-        summary = _summarise(session.folder, started, stages, inputs.signals_off)
-        _link_artifacts(output, session.folder, stages)
-        summary.write(session.folder)
-        # Imported late: it reads TFRecords, so it loads TensorFlow.
-        from nextwatch.pipeline.report import write_report
+    record = new_run(config, as_of)
+    with open_session(Output(config.output), _folder(record) / "run.log", record.as_of) as session:
+        _advance(session, record, until)
+        return _report(session, record)
 
-        write_report(summary, output)
+
+def new_run(config: Config, as_of: str) -> RunRecord:
+    started, as_of = datetime.now(UTC), checked_as_of(as_of)
+    return RunRecord(id=new_id(), started=started, as_of=as_of, inputs=preflight(config, as_of))
+
+
+def earlier_run(config: Config, run_id: str) -> RunRecord:
+    try:
+        return RunRecord.read(Output(config.output).runs / run_id)
+    except FileNotFoundError:
+        raise InputError(f"{Output(config.output).runs}: there is no run {run_id!r}") from None
+
+
+def run_stage(record: RunRecord, stage: str) -> RunSummary | None:
+    """Does nothing for a stage that is done, or that these logs do not need."""
+    output = Output(record.inputs.config.output)
+    with open_session(output, _folder(record) / f"{stage}.log", record.as_of) as session:
+        if stage != REPORT:
+            _advance(session, record, "publish", stage)
+        elif not record.refusal and "Publish" not in [done.name for done in record.stages]:
+            raise InputError(f"{stage} cannot run before Publish")
+        elif record.stages[-1].name in ("Gate", "Publish"):
+            return _report(session, record)
+    return None
+
+
+def _advance(session: Session, record: RunRecord, until: Until, only: str = "") -> None:
+    if _refusals(record):
+        return
+    record.error = record.refusal = None
+    record.write(_folder(record))
+    try:
+        for stage in session.stages(record.inputs, until, record.id, record.stages, only):
+            record.stages.append(stage)
+            record.refusal = _refusals(record)
+            record.write(_folder(record))
+            if record.refusal:
+                return
+    except Exception as error:
+        if isinstance(error, RefusedError):
+            record.refusal = str(error)
+        else:
+            record.error = str(error) or repr(error)
+        with suppress(OSError):  # A full disk must not hide what it caused.
+            record.write(_folder(record))
+        raise
+
+
+def _refusals(record: RunRecord) -> str | None:
+    gates = [stage.output for stage in record.stages if stage.name == "Gate"]
+    if not gates or not (reasons := Verdict.read(gates[0]).refusals):
+        return None
+    return f"{'; '.join(reasons)}. To publish it all the same, set gate.enabled to false"
+
+
+def _report(session: Session, record: RunRecord) -> RunSummary:
+    # Imported late: they load TensorFlow and ML Metadata.
+    from nextwatch.pipeline.pruning import prune
+    from nextwatch.pipeline.report import write_report
+
+    summary = summarise(_folder(record), record)
+    link_artifacts(session.output, summary)
+    summary.write(summary.folder)
+    write_report(summary, session.output)
+    if (keep := record.inputs.config.keep) != "all":
+        prune(session.output, keep)
     return summary
 
 
-def _summarise(
-    folder: Path, started: datetime, stages: list[StageRun], signals_off: dict[str, str]
-) -> RunSummary:
-    made = {stage.name: stage.output for stage in stages}
-    examples, models = _by_network(stages, "Examples"), _by_network(stages, "Trainer")
-    publication = Publication.read(made["Publish"]) if "Publish" in made else None
-    return RunSummary(
-        folder=folder,
-        started=started,
-        seconds=(datetime.now(UTC) - started).total_seconds(),
-        stages=stages,
-        signals_off=signals_off,
-        logs=LogsSummary.read(made["Ingest"]),
-        window=Window.read(made["Split"]),
-        examples={name: ExamplesSummary.read(stage.output) for name, stage in examples.items()},
-        training={name: TrainingSummary.read(stage.output) for name, stage in models.items()},
-        evaluation=Evaluation.read(made["Evaluate"]) if "Evaluate" in made else None,
-        verdict=Verdict.read(made["Gate"]) if "Gate" in made else None,
-        index=IndexSummary.read(made["Index"]) if "Index" in made else None,
-        bundle=publication.bundle if publication else None,
-        live=bool(publication and publication.live),
-    )
-
-
-def _link_artifacts(output: Output, folder: Path, stages: list[StageRun]) -> None:
-    """Gives what people look for a name, in place of TFX's execution numbers."""
-    examples, graphs = _by_network(stages, "Examples"), _by_network(stages, "Transform")
-    for name in _NETWORKS:
-        for link, made in [(output.examples(name), examples), (output.transform(name), graphs)]:
-            if name in made:
-                output.point(link, made[name].output)
-            else:
-                link.unlink(missing_ok=True)
-    for name, trainer in _by_network(stages, "Trainer").items():
-        output.point(folder / "tensorboard" / name, trainer.outputs["model_run"])
-
-
-def _by_network(stages: list[StageRun], kind: str) -> dict[str, StageRun]:
-    return {name: s for name in _NETWORKS for s in stages if s.name == name.title() + kind}
+def _folder(record: RunRecord) -> Path:
+    return Output(record.inputs.config.output).runs / record.id

@@ -1,54 +1,71 @@
 """What any use of the pipeline needs around it: a lock, a log file and progress bars."""
 
-import fcntl
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from nextwatch.components.ingest.preflight import Inputs
+from nextwatch.pipeline.lock import locked
 from nextwatch.pipeline.terminal import ProgressBars, libraries_logging_to
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.inputs import Inputs
 from nextwatch.schemas.output import Output
 from nextwatch.schemas.summary import StageRun
 from nextwatch.schemas.time import parse_moment, to_datetime
 
-LOG_FILE = "run.log"
-
 
 @dataclass(frozen=True)
 class Session:
-    folder: Path
+    output: Output
     bars: ProgressBars
     as_of: str
 
-    def stages(self, inputs: Inputs, until: str) -> Iterator[StageRun]:
-        """Runs the pipeline, one stage for each item taken."""
+    def stages(
+        self,
+        inputs: Inputs,
+        until: str,
+        run_id: str = "",
+        done: Sequence[StageRun] = (),
+        only: str = "",
+    ) -> Iterator[StageRun]:
+        """Runs the stages that are not `done` yet, or `only` one, a stage for each item taken."""
         # Imported late: they take seconds, and they log as they load.
         with _uncollected():
+            from nextwatch.models.devices import training_devices
+            from nextwatch.pipeline.cache_keys import cache_key
             from nextwatch.pipeline.dag import build_pipeline
             from nextwatch.pipeline.local import LocalRun
+            from nextwatch.pipeline.metadata import open_metadata
 
-        run_id = new_id()
-        local = LocalRun(build_pipeline(inputs, run_id, self.as_of, until), run_id)
-        for stage in local.pipeline.components:
-            self.bars.start(stage.id)
-            done = local.run(stage.id)
-            self.bars.finish(done.name, "cached" if done.cached else f"{done.seconds:.1f} s")
-            yield done
+        if until == "publish" and not only and inputs.config.device == "gpu":
+            training_devices("gpu")  # So that its absence shows now, and not after the examples.
+        pipeline, run_id = build_pipeline(inputs, self.as_of, until), run_id or new_id()
+        finished = {stage.name: stage for stage in done}
+        waiting = [stage for stage in pipeline.components if stage.id not in finished]
+        if only in [stage.id for stage in waiting[1:]]:
+            raise InputError(f"{only} cannot run before {waiting[0].id}")
+        with open_metadata(self.output) as metadata:
+            local = LocalRun(pipeline, run_id, inputs, metadata)
+            for stage in [stage for stage in waiting if only in ("", stage.id)]:
+                self.bars.start(stage.id)
+                own = local.run(stage.id, cache_key(stage, inputs, run_id, finished))
+                self.bars.finish(own.name, "cached" if own.cached else f"{own.seconds:.1f} s")
+                finished[own.name] = own
+                yield own
 
 
 @contextmanager
-def open_session(output: Output, folder: Path, as_of: str) -> Iterator[Session]:
-    """`as_of` is in ISO 8601, or empty for just after the last event. The log goes in `folder`."""
-    as_of = as_of and to_datetime(parse_moment(as_of, "--as-of")).isoformat()
-    with _locked(output):
-        folder.mkdir(parents=True, exist_ok=True)
-        with libraries_logging_to(folder / LOG_FILE) as console, ProgressBars(console) as bars:
-            yield Session(folder, bars, as_of)
+def open_session(output: Output, log: Path, as_of: str) -> Iterator[Session]:
+    with locked(output.folder), libraries_logging_to(log) as console, ProgressBars(console) as bars:
+        yield Session(output, bars, as_of)
+
+
+def checked_as_of(text: str) -> str:
+    """In one spelling, for the cache. Empty stands for just after the last event."""
+    return text and to_datetime(parse_moment(text, "--as-of")).isoformat()
 
 
 def new_id() -> str:
@@ -68,19 +85,3 @@ def _uncollected() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-
-
-@contextmanager
-def _locked(output: Output) -> Iterator[None]:
-    """The system drops the lock with the process, so a killed run leaves none behind."""
-    try:
-        output.folder.mkdir(parents=True, exist_ok=True)
-        lock = (output.folder / ".lock").open("w")
-    except OSError as error:
-        raise InputError(f"output: cannot write to {output.folder}: {error.strerror}") from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"output: another run is using {output.folder}") from None
-        yield

@@ -4,14 +4,16 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from tempfile import NamedTemporaryFile
+from typing import IO, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from nextwatch.components.progress import LOGGER
+from nextwatch.schemas.storage import copy, is_remote
 
 _STANDARD_STREAMS = (1, 2)
 
@@ -26,25 +28,41 @@ def libraries_logging_to(file: Path | None) -> Iterator[Console]:
         format="%(asctime)s %(levelname)s %(name)s: %(message)s", level=logging.INFO
     )
     originals = [os.dup(stream) for stream in _STANDARD_STREAMS]
-    with (file or Path(os.devnull)).open("ab") as log:
+    with _appended(file or Path(os.devnull)) as log:
         _redirect([log.fileno()] * len(originals))
-    try:
-        with open(originals[-1], "w", errors="replace", closefd=False) as terminal:
-            yield Console(file=terminal, highlight=False)
-    except Exception as error:
-        if file:
-            logging.exception("Stopped")
-            error.add_note(f"The full log is in {file}")
-        raise
-    finally:
-        _redirect(originals)
-        for original in originals:
-            os.close(original)
+        try:
+            with open(originals[-1], "w", errors="replace", closefd=False) as terminal:
+                yield Console(file=terminal, highlight=False)
+        except Exception as error:
+            if file:
+                logging.exception("Stopped")
+                error.add_note(f"The full log is in {file}")
+            raise
+        finally:
+            _redirect(originals)
+            for original in originals:
+                os.close(original)
+
+
+@contextmanager
+def _appended(file: Path) -> Iterator[IO[bytes]]:
+    """A bucket gets the log at the end, however that comes."""
+    if not is_remote(file):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("ab") as log:
+            yield log
+        return
+    with NamedTemporaryFile() as log:
+        try:
+            yield log
+        finally:
+            copy(Path(log.name), file)
 
 
 def _redirect(targets: list[int]) -> None:
-    sys.stdout.flush()
-    sys.stderr.flush()
+    for printed in (sys.stdout, sys.stderr):
+        with suppress(OSError):  # With a full disk, the terminal must still come back.
+            printed.flush()
     for stream, target in zip(_STANDARD_STREAMS, targets, strict=True):
         os.dup2(target, stream)
 

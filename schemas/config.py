@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from nextwatch.schemas.section import Duration, Section
+from nextwatch.schemas.storage import Place
 from nextwatch.schemas.tables import Impressions, Searches, Table, Users, Videos, Watches
 from nextwatch.schemas.time import parse_duration
 
@@ -45,16 +46,26 @@ PAPER_PRESET: dict[str, dict[str, Any]] = {
 }
 
 
-def _checked_holdout(text: str) -> str:
-    if text not in ("auto", "last-watch"):
-        parse_duration(text)
-    return text
+def _duration_or(*words: str) -> AfterValidator:
+    def checked(text: str) -> str:
+        if text not in words:
+            parse_duration(text)
+        return text
+
+    return AfterValidator(checked)
 
 
 class Split(Section):
-    holdout: Annotated[str, AfterValidator(_checked_holdout)] = "auto"
+    holdout: Annotated[str, _duration_or("auto", "last-watch")] = "auto"
     """How much of the end is kept for evaluation. `auto` is a day, or more on a sparse log.
     `last-watch` keeps each user's last watch, to compare with papers."""
+    window: Annotated[str, _duration_or("all")] = "all"
+    """How far back the logs are used, hold-out included, such as `30d`. Dated files and folders
+    outside it are not read."""
+
+    @property
+    def window_length(self) -> int | None:
+        return None if self.window == "all" else parse_duration(self.window)
 
 
 class Examples(Section):
@@ -146,12 +157,12 @@ class Serving(Section):
 
 class Gate(Section):
     enabled: bool = True
-    """Whether a run may refuse a model for its quality."""
+    """Whether a run may refuse a model for its quality, or logs that look broken."""
 
 
 class Config(Section):
-    output: Path = Path("out")
-    """The folder for everything that a run writes."""
+    output: Place = Path("out")
+    """The folder for everything that a run writes: local, `s3://` or `gs://`."""
     watches: Watches
     impressions: Impressions | None = None
     searches: Searches | None = None
@@ -161,6 +172,8 @@ class Config(Section):
     """The share of a table's rows that may be unusable before the run stops."""
     max_user_events: PositiveInt = 100_000
     """Of one user in one table. An id with more, such as "anonymous", keeps only its earliest."""
+    sample: float = Field(1.0, gt=0, le=1)
+    """The share of the users that is read, chosen by id. `run --sample` sets it for a trial."""
     preset: Literal["default", "paper"] = "default"
     """`paper` sets the method as published. Settings that are given still win."""
     split: Split = Split()
@@ -169,6 +182,12 @@ class Config(Section):
     ranker: Ranker = Ranker()
     serving: Serving = Serving()
     gate: Gate = Gate()
+    warm_starts: NonNegativeInt = 6
+    """How many runs in a row may continue from the bundle before. Then one starts from scratch."""
+    keep: PositiveInt | Literal["all"] = "all"
+    """How many runs and bundles are left when a run ends. The live bundle always is."""
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+    """What trains the networks. `auto` takes every GPU there is, and `gpu` insists on one."""
     seed: NonNegativeInt = Field(0, lt=2**31)
     """Decides every random choice."""
     shards: PositiveInt | Literal["auto"] = "auto"

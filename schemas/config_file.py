@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.features import candidate_examples, ranker_examples
+from nextwatch.schemas.storage import is_remote
 
 
 def load_config(file: Path, overrides: Sequence[str] = ()) -> Config:
@@ -31,7 +32,7 @@ def load_config(file: Path, overrides: Sequence[str] = ()) -> Config:
     except ValidationError as error:
         raise InputError("\n".join(f"{file}: {line}" for line in _explain(error))) from None
     _check_ignored_features(file, config)
-    output = (folder / config.output.expanduser()).resolve()
+    output = config.output if is_remote(config.output) else (folder / config.output).resolve()
     if set(str(output)) & set("*?["):
         raise InputError(f"{file}: output: TFX would take {output} for a glob; avoid *, ? and [")
     return config.model_copy(update={"output": output})

@@ -13,6 +13,8 @@ CANDIDATE_FOLDER = "candidate"
 RANKER_FOLDER = "ranker"
 INDEX_FOLDER = "index"
 LOGS_FOLDER = "logs"
+TRAINING_FOLDER = "training"
+"""What the next run needs to continue from these networks. Serving does not read it."""
 VIDEO_VECTORS_FILE = "video_vectors.parquet"
 
 
@@ -30,6 +32,7 @@ class Manifest(Report):
     version: str
     as_of: datetime
     """The exclusive end of the data, and "now" for a request that gives no time."""
+    made: datetime | None = None
     has_ranker: bool
     config: Config
     """The settings that features and lists depend on."""

@@ -4,6 +4,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from nextwatch.schemas.storage import is_remote, place, reaching, replace_text
+
+_LONGEST_LINK = 1_000
+
 
 @dataclass(frozen=True)
 class Output:
@@ -44,11 +48,29 @@ class Output:
         """A link to the TF-Transform graph of those examples."""
         return self.folder / "examples" / f"{stage}-transform"
 
-    @staticmethod
-    def point(link: Path, target: Path) -> None:
-        """Moves a link in one step. It is relative, so the output folder can be moved."""
-        link.parent.mkdir(exist_ok=True)
-        new = link.with_name(f".{link.name}.new")
-        new.unlink(missing_ok=True)
-        new.symlink_to(os.path.relpath(target, link.parent))
-        new.replace(link)
+
+def point(link: Path, target: Path) -> None:
+    """Moves a link in one step. It is relative, so the output folder can be moved.
+
+    A bucket has no links and no renaming, so there it is a small object that holds the path.
+    """
+    relative = os.path.relpath(f"/{target}", f"/{link.parent}")
+    if is_remote(link):
+        replace_text(link, relative)
+        return
+    link.parent.mkdir(exist_ok=True)
+    new = link.with_name(f".{link.name}.new")
+    new.unlink(missing_ok=True)
+    new.symlink_to(relative)
+    new.replace(link)
+
+
+def follow(link: Path) -> Path:
+    """Where a link leads. Any other path leads to itself."""
+    if not is_remote(link):
+        return link.resolve()
+    with reaching(link):
+        if not link.is_file() or link.stat().st_size > _LONGEST_LINK:
+            return link
+        scheme, _, folder = str(link.parent).partition("://")
+        return place(f"{scheme}://{os.path.normpath(f'{folder}/{link.read_text().strip()}')}")

@@ -6,6 +6,12 @@ from typing import ClassVar, Self
 
 from pydantic import BaseModel
 
+from nextwatch.schemas.inputs import Inputs
+from nextwatch.schemas.storage import Place, replace_text
+
+MODEL = "nextwatch"
+"""Our name among the recommenders that are compared."""
+
 
 class Report(BaseModel):
     """Kept as one JSON file in the folder that it describes."""
@@ -13,7 +19,7 @@ class Report(BaseModel):
     file: ClassVar[str]
 
     def write(self, folder: Path) -> None:
-        (folder / self.file).write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        replace_text(folder / self.file, self.model_dump_json(indent=2))
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -49,6 +55,8 @@ class Window(Report):
     file = "window.json"
     as_of: int
     """Its exclusive end."""
+    start: int | None = None
+    """None where it takes in all that came before."""
     cutoff: int | None
     """Where the hold-out starts. None where that is each user's last watch."""
     training_watches: int
@@ -78,6 +86,21 @@ class Sizes(BaseModel):
     layers: list[int]
 
 
+class Origin(BaseModel):
+    """Where a network's weights came from."""
+
+    start: str = "from scratch"
+    """For people: which bundle training continued from, or why none."""
+    recipe: str = ""
+    """A digest of the settings. Training continues only under the same."""
+    warm_starts: int = 0
+    """How many runs in a row have continued since one started from scratch."""
+    passes: float = 0
+    """Over the examples, by that one."""
+    seen_until: int | None = None
+    """The end of the data of the bundle that this run continued from."""
+
+
 class TrainingSummary(Report):
     file = "training.json"
     sizes: Sizes
@@ -87,6 +110,9 @@ class TrainingSummary(Report):
     device: str
     vocabularies: dict[str, int]
     checks: list[Check]
+    cutoff: int | None = None
+    """Of the run's window."""
+    origin: Origin = Origin()
 
 
 class Estimate(BaseModel):
@@ -170,8 +196,9 @@ class Verdict(Report):
 
 class Publication(Report):
     file = "publication.json"
-    bundle: Path
-    live: bool
+    bundle: Place
+    not_live: str | None = None
+    """Why the bundle did not become the live one."""
 
 
 class IndexSummary(Report):
@@ -192,7 +219,7 @@ class StageRun(BaseModel):
     cached: bool
     peak_bytes: int
     """Of this process's memory. Workers on other machines are not counted."""
-    outputs: dict[str, Path]
+    outputs: dict[str, Place]
     """The folders of what it made."""
 
     @property
@@ -201,9 +228,23 @@ class StageRun(BaseModel):
         return self.outputs[min(self.outputs)]
 
 
+class RunRecord(Report):
+    """How far a run has got. It is written after every stage, so a killed run has one too."""
+
+    file = "run.json"
+    id: str
+    started: datetime
+    as_of: str
+    """As it was asked for. Empty for just after the last event."""
+    inputs: Inputs
+    stages: list[StageRun] = []
+    refusal: str | None = None
+    error: str | None = None
+
+
 class RunSummary(Report):
     file = "summary.json"
-    folder: Path
+    folder: Place
     """Where this file and the log are."""
     started: datetime
     seconds: float
@@ -217,9 +258,12 @@ class RunSummary(Report):
     evaluation: Evaluation | None = None
     verdict: Verdict | None = None
     index: IndexSummary | None = None
-    bundle: Path | None = None
+    bundle: Place | None = None
     live: bool = False
-    """Whether `bundle` became the live one. It does not if that has newer data."""
+    """Whether `bundle` became the live one."""
+    not_live: str | None = None
+    """Why it did not."""
+    refusal: str | None = None
 
     def output_of(self, stage: str) -> Path:
         return next(run.output for run in self.stages if run.name == stage)

@@ -1,7 +1,6 @@
 """The part of the config that says where the logs are and what their columns mean."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pyarrow as pa
@@ -9,6 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from nextwatch.schemas.columns import Column, ColumnType, attribute_name
 from nextwatch.schemas.section import Duration, Section
+from nextwatch.schemas.storage import place
 from nextwatch.schemas.time import DurationUnit, TimeUnit
 
 
@@ -43,7 +43,8 @@ class Table(Section):
     """Files with the same columns."""
 
     path: Names = Field(min_length=1)
-    """A file, a folder, a glob or a list of them: Parquet, CSV or JSON Lines, gzipped or not."""
+    """A file, a folder, a glob or a list of them, local or in object storage: Parquet, CSV or
+    JSON Lines, gzipped or not."""
     where: dict[str, Values] = {}
     """Keeps the rows in which each named column has the value, or one of a list of values."""
     delimiter: str | None = Field(None, min_length=1)
@@ -67,10 +68,8 @@ class Table(Section):
     @field_validator("path")
     @classmethod
     def _start_at_config(cls, paths: list[str], info: ValidationInfo) -> list[str]:
-        if remote := [path for path in paths if "://" in path]:
-            raise ValueError(f"only local paths can be read, got {remote[0]}")
-        folder = info.context["folder"] if info.context else Path()
-        return [str(folder / Path(path).expanduser()) for path in paths]
+        # A bundle's config is read again where its logs, and their file system, may be absent.
+        return [str(place(p, info.context["folder"])) for p in paths] if info.context else paths
 
     @model_validator(mode="after")
     def _refuse_repeats(self) -> Self:

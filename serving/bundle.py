@@ -1,38 +1,41 @@
 """Opens a bundle, and refuses one that is not exactly what was published."""
 
-import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.manifest import FORMAT, Manifest
+from nextwatch.schemas.output import follow
+from nextwatch.schemas.storage import checksum, copy, is_remote, reaching
 
 
 @dataclass(frozen=True)
 class Bundle:
     folder: Path
+    """On this machine."""
     manifest: Manifest
+    _download: TemporaryDirectory[str] | None = field(default=None, compare=False)
 
     @classmethod
     def open(cls, path: Path) -> "Bundle":
-        # Resolved once, so that a push while loading cannot mix two bundles.
-        folder = path.resolve()
-        manifest = _read_manifest(folder)
+        # Followed once, so that a push while loading cannot mix two bundles.
+        source = folder = follow(path)
+        manifest, download = read_manifest(source), None
+        if is_remote(source):
+            download = TemporaryDirectory()
+            with reaching(source):
+                copy(source, folder := Path(download.name))
         for name, expected in manifest.checksums.items():
             if not (folder / name).is_file():
-                raise InputError(f"{folder / name}: missing from the bundle")
+                raise InputError(f"{source / name}: missing from the bundle")
             if checksum(folder / name) != expected:
-                raise InputError(f"{folder / name}: damaged, or from another bundle")
-        return cls(folder, manifest)
+                raise InputError(f"{source / name}: damaged, or from another bundle")
+        return cls(folder, manifest, download)
 
 
-def checksum(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Path) -> Manifest:
     file = folder / Manifest.file
     if not file.is_file():
         raise InputError(

@@ -17,6 +17,7 @@ from nextwatch.features.threads import in_threads
 from nextwatch.models.index import ScannIndex
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.manifest import CANDIDATE_FOLDER, INDEX_FOLDER, LOGS_FOLDER, RANKER_FOLDER
+from nextwatch.schemas.storage import place
 from nextwatch.schemas.time import parse_moment, to_moment
 from nextwatch.serving.bundle import Bundle
 from nextwatch.serving.network import Network
@@ -55,7 +56,7 @@ class Recommender:
     """
 
     def __init__(self, bundle: Bundle) -> None:
-        folder, self.manifest = bundle.folder, bundle.manifest
+        self._bundle, self.manifest, folder = bundle, bundle.manifest, bundle.folder
         logs, has_ranker = folder / LOGS_FOLDER, self.manifest.has_ranker
         self._store = Store(
             logs, self.manifest.config, to_moment(self.manifest.as_of), logs if has_ranker else None
@@ -72,7 +73,7 @@ class Recommender:
     @classmethod
     def load(cls, path: str | Path) -> "Recommender":
         """Raises `InputError`, naming the file, unless the bundle is whole."""
-        return cls(Bundle.open(Path(path)))
+        return cls(Bundle.open(place(path)))
 
     def recommend(
         self,

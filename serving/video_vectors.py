@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from nextwatch.features.arrays import contiguous
+from nextwatch.features.parquet import read_parquet, write_parquet
 from nextwatch.models.index import Vectors
 from nextwatch.schemas.manifest import VIDEO_VECTORS_FILE
 
@@ -14,7 +14,7 @@ from nextwatch.schemas.manifest import VIDEO_VECTORS_FILE
 def write_video_vectors(folder: Path, videos: pa.Array, vectors: Vectors) -> None:
     column = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
     table = pa.table({"video": videos, "vector": column})
-    pq.write_table(table, folder / VIDEO_VECTORS_FILE, use_dictionary=False, compression="none")
+    write_parquet(table, folder / VIDEO_VECTORS_FILE, use_dictionary=False, compression="none")
 
 
 def read_videos(folder: Path) -> pa.Array:
@@ -27,5 +27,4 @@ def read_vectors(folder: Path) -> Vectors:
 
 
 def _column(folder: Path, name: str) -> pa.Array:
-    with pq.ParquetFile(folder / VIDEO_VECTORS_FILE) as file:
-        return contiguous(file.read([name])[name])
+    return contiguous(read_parquet(folder / VIDEO_VECTORS_FILE, [name])[name])

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from tfx.types.standard_artifacts import Model, ModelEvaluation
 
@@ -17,9 +16,10 @@ from nextwatch.components.evaluate import ranking
 from nextwatch.components.evaluate.baselines import baselines
 from nextwatch.components.evaluate.holdout import Holdout
 from nextwatch.components.evaluate.models import exact_retriever, load_network
-from nextwatch.components.evaluate.retrieval import MODEL, judge_end_to_end, judge_retrieval
+from nextwatch.components.evaluate.retrieval import judge_end_to_end, judge_retrieval
 from nextwatch.components.evaluate.samples import sample_users
-from nextwatch.schemas.summary import Evaluation
+from nextwatch.schemas.storage import place
+from nextwatch.schemas.summary import MODEL, Evaluation, TrainingSummary
 from nextwatch.serving.ranking import expected_watch_time
 from nextwatch.serving.stages import Stages
 from nextwatch.serving.video_vectors import read_vectors
@@ -38,9 +38,10 @@ def evaluate(
     ranker: InputArtifact[Model] = None,
     totals: InputArtifact[DailyTotals] = None,
 ) -> None:
-    holdout, model = Holdout(*open_store(settings, logs, window, totals)), Path(candidate.uri)
+    holdout, model = Holdout(*open_store(settings, logs, window, totals)), place(candidate.uri)
+    holdout = holdout.after(TrainingSummary.read(model).origin.seen_until)
     retriever = exact_retriever(model, holdout.store.config)
-    stages = Stages(retriever, load_network(Path(ranker.uri)) if ranker else None)
+    stages = Stages(retriever, load_network(place(ranker.uri)) if ranker else None)
     retrievers = {MODEL: retriever, **baselines(holdout.store, holdout.window)}
     result = Evaluation(
         retrieval=judge_retrieval(holdout, retrievers), samples=sample_users(holdout, stages)
@@ -53,4 +54,4 @@ def evaluate(
         }
         result.ranking = ranking.judge_ranking(holdout, scorers)
         result.end_to_end = judge_end_to_end(replace(holdout, most_users=END_TO_END_USERS), stages)
-    result.write(Path(evaluation.uri))
+    result.write(place(evaluation.uri))

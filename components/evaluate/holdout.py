@@ -1,14 +1,14 @@
 """The users and moments that models are judged on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from nextwatch.features.activity import Activity
 from nextwatch.features.arrays import ints
-from nextwatch.features.ids import id_hash, scramble
+from nextwatch.features.ids import id_lots
 from nextwatch.features.labels import holdout_labels
 from nextwatch.features.moments import Moments
 from nextwatch.features.pages import holdout_impressions
@@ -28,6 +28,12 @@ class Holdout:
     store: Store
     window: Window
     most_users: int = MOST_USERS
+
+    def after(self, seen_until: int | None) -> "Holdout":
+        """Without the start of the hold-out that a model has already trained on, if any."""
+        if seen_until is None or self.window.cutoff is None or seen_until <= self.window.cutoff:
+            return self
+        return replace(self, window=self.window.model_copy(update={"cutoff": seen_until}))
 
     def first_watches(self) -> Iterator[Moments]:
         """Each user's first watch of the hold-out, in batches."""
@@ -50,7 +56,7 @@ class Holdout:
 
     def _sampled(self, activity: Activity) -> Activity:
         """Drops the users who are not drawn, or who did nothing in the hold-out."""
-        lots = scramble(id_hash(activity.users["user"])) / 2.0**64
+        lots = id_lots(activity.users["user"])
         cutoff = self.window.cutoff
         active = np.full(len(lots), cutoff is None)
         if cutoff is not None:

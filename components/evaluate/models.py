@@ -5,13 +5,15 @@ from pathlib import Path
 from nextwatch.components.trainer.run import SAVED_MODEL_FOLDER
 from nextwatch.models.index import ExactIndex
 from nextwatch.schemas.config import Config
+from nextwatch.schemas.storage import fetched
 from nextwatch.serving.network import Network
 from nextwatch.serving.retrieval import Retriever
 from nextwatch.serving.video_vectors import read_vectors, read_videos
 
 
 def load_network(model: Path) -> Network:
-    return Network.load(model / SAVED_MODEL_FOLDER)
+    with fetched(model / SAVED_MODEL_FOLDER) as folder:
+        return Network.load(folder)
 
 
 def exact_retriever(model: Path, config: Config) -> Retriever:

@@ -14,12 +14,11 @@ from nextwatch.features.arrays import Flags, Floats, Hashes, Ints, floats, ints
 from nextwatch.features.ids import id_hash, pair_hash
 from nextwatch.features.moments import Moments
 from nextwatch.features.threads import in_threads
-from nextwatch.schemas.summary import Estimate, ListQuality, RetrievalQuality
+from nextwatch.schemas.summary import MODEL, Estimate, ListQuality, RetrievalQuality
 from nextwatch.schemas.time import DAY, SECOND
 from nextwatch.serving.retrieval import Retriever
 from nextwatch.serving.stages import Stages
 
-MODEL = "nextwatch"
 LEAD_METRIC = "NDCG@50"
 SLICED_METRIC = "HR@50"
 _TOP = 10

@@ -1,7 +1,5 @@
 """The CandidateExamples and RankerExamples stages."""
 
-from pathlib import Path
-
 import apache_beam as beam
 from tfx.types import artifact_utils
 from tfx.types.standard_artifacts import Examples
@@ -16,6 +14,7 @@ from nextwatch.components.annotations import (
 from nextwatch.components.artifacts import DailyTotals, Logs, TimeWindow, open_store
 from nextwatch.components.examples.job import ExampleJob
 from nextwatch.schemas.features import example_spec
+from nextwatch.schemas.storage import place
 
 
 @component(use_beam=True)
@@ -31,6 +30,6 @@ def make_examples(
 ) -> None:
     store, span = open_store(settings, logs, window, totals)
     spec = example_spec(stage, store.config)
-    job = ExampleJob(spec, store, span, Path(examples.uri), bool(whole_window))
+    job = ExampleJob(spec, store, span, place(examples.uri), bool(whole_window))
     job.run(beam_pipeline)
     examples.split_names = artifact_utils.encode_split_names(job.splits)

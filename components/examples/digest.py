@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from nextwatch.features.arrays import Floats, contiguous, exploded, floats, ints
+from nextwatch.features.parquet import read_parquet, write_parquet
 from nextwatch.features.threads import in_threads
 from nextwatch.features.totals import Merger, summed
 from nextwatch.schemas.features import ExampleSpec, Feature
+from nextwatch.schemas.storage import children
 
 QUANTILE_SAMPLE = 200_000
 """Examples. That places each quantile within a third of a percentile."""
@@ -56,12 +57,11 @@ class Digest:
 
     @classmethod
     def read(cls, folder: Path) -> "Digest":
-        return cls(*(pq.read_table(folder / f"{part}.parquet") for part in ("counts", "numbers")))
+        return cls(*(read_parquet(folder / f"{part}.parquet") for part in ("counts", "numbers")))
 
     def write(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         for part in ("counts", "numbers"):
-            pq.write_table(getattr(self, part), folder / f"{part}.parquet", use_dictionary=False)
+            write_parquet(getattr(self, part), folder / f"{part}.parquet", use_dictionary=False)
 
     def tokens(self, space: str) -> tuple[pa.Array, Floats]:
         """A space's distinct tokens, and their counts."""
@@ -75,7 +75,7 @@ def digest_folder(examples: Path, shard: int) -> Path:
 
 def whole_digest(examples: Path) -> Digest:
     merger = Merger(Digest.merge)
-    for digest in in_threads(Digest.read, sorted((examples / _FOLDER).iterdir())):
+    for digest in in_threads(Digest.read, children(examples / _FOLDER)):
         merger.add(digest)
     return merger.result()
 

@@ -1,7 +1,6 @@
 """The Beam job that writes one network's examples, shard by shard."""
 
 import math
-import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -33,6 +32,7 @@ from nextwatch.features.store import Store
 from nextwatch.features.totals import Merger
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.features import LABEL, ExampleSpec
+from nextwatch.schemas.storage import copy, drafted
 from nextwatch.schemas.summary import ExamplesSummary, Window
 
 SAMPLE_SIZE = 5_000
@@ -62,8 +62,9 @@ class ExampleJob:
                 "shorten split.holdout, or take impressions out of the config"
             )
         (self.folder / SCHEMA_FILE).write_text(str(example_schema(self.spec.fields)))
-        # The stock Trainer is given only the examples, so the catalogue goes with them.
-        shutil.copyfile(self.store.folder / CATALOGUE_FILE, self.folder / CATALOGUE_FILE)
+        # The stock Trainer is given only the examples, so these go with them.
+        self.window.write(self.folder)
+        copy(self.store.folder / CATALOGUE_FILE, self.folder / CATALOGUE_FILE)
         cutoff = self.window.cutoff
         summary = ExamplesSummary(
             records={split: totals[split] for split in self.splits},
@@ -77,10 +78,10 @@ class ExampleJob:
         other_table = "searches" if self.spec.stage == "candidate" else "impressions"
         digests, labels = Merger(Digest.merge), []
         with ExitStack() as stack:
-            writers = {
-                split: stack.enter_context(RecordWriter(split_folder(self.folder, split) / name))
-                for split in self.splits
-            }
+            writers = {}
+            for split in self.splits:
+                file = stack.enter_context(drafted(split_folder(self.folder, split) / name))
+                writers[split] = stack.enter_context(RecordWriter(file))
             for past in self.store.pasts(shard, "watches", other_table):
                 ends = window_ends(past, self.window, whole=self.whole_window)
                 train, held_out = self._moments(past, ends)

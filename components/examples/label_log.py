@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from nextwatch.features.ids import IdIndex
+from nextwatch.features.parquet import read_parquet, write_parquet
 
 _FOLDER = "labels"
 
@@ -21,16 +21,15 @@ def write_labels(examples: Path, shard: int, labels: Iterable[pa.Table]) -> None
     """Each of `labels` has the columns `label` and `example_age`."""
     schema = pa.schema({"label": pa.string(), "example_age": pa.float32()})
     table = pa.concat_tables([schema.empty_table(), *(own.cast(schema) for own in labels)])
-    (examples / _FOLDER).mkdir(exist_ok=True)
     file = examples / _FOLDER / f"part-{shard:05d}.parquet"
-    pq.write_table(table, file, use_dictionary=["label"], write_statistics=False)
+    write_parquet(table, file, use_dictionary=["label"], write_statistics=False)
 
 
 def read_labels(examples: Path, vocabulary: pa.Array) -> dict[str, NDArray[Any]]:
     """The `label`, as an id from 1, and the `age` of those in the vocabulary."""
     index, labels, ages = IdIndex(vocabulary), [], []
     for file in sorted((examples / _FOLDER).iterdir()):
-        table = pq.read_table(file)
+        table = read_parquet(file)
         ids = (index.rows(table["label"]) + 1).astype(np.int32)
         labels.append(ids[ids > 0])
         ages.append(table["example_age"].to_numpy()[ids > 0])

@@ -1,17 +1,26 @@
 """Arrow batches to gzipped TFRecords of tf.train.Example, and back."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 import tensorflow as tf
+from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 from tensorflow_transform.tf_metadata import schema_utils
 from tfx_bsl.coders import example_coder
 
 from nextwatch.schemas.features import Feature, Kind
+from nextwatch.schemas.storage import children, fetched
 
 SCHEMA_FILE = "schema.pbtxt"
+_BOUNDS = {
+    "example_age": (0, math.inf),
+    "weight": (1, math.inf),
+    "clicked": (0, 1),
+    "watch_time": (0, math.inf),
+}
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 
 
@@ -25,7 +34,15 @@ def feature_spec(fields: Sequence[Feature]) -> dict[str, object]:
 
 
 def example_schema(fields: Sequence[Feature]) -> schema_pb2.Schema:
-    return schema_utils.schema_from_feature_spec(feature_spec(fields))
+    schema = schema_utils.schema_from_feature_spec(feature_spec(fields))
+    for feature in schema.feature:
+        if bounds := _BOUNDS.get(feature.name):
+            feature.float_domain.min, feature.float_domain.max = bounds
+    return schema
+
+
+def read_schema(examples: Path) -> schema_pb2.Schema:
+    return text_format.Parse((examples / SCHEMA_FILE).read_text(), schema_pb2.Schema())
 
 
 def split_folder(examples: Path, split: str) -> Path:
@@ -33,7 +50,7 @@ def split_folder(examples: Path, split: str) -> Path:
 
 
 def split_files(examples: Path, split: str) -> list[Path]:
-    return sorted(split_folder(examples, split).glob("*.gz"))
+    return [file for file in children(split_folder(examples, split)) if file.suffix == ".gz"]
 
 
 def encode(columns: Mapping[str, pa.Array]) -> list[bytes]:
@@ -44,7 +61,6 @@ def encode(columns: Mapping[str, pa.Array]) -> list[bytes]:
 
 class RecordWriter(tf.io.TFRecordWriter):
     def __init__(self, file: Path) -> None:
-        file.parent.mkdir(exist_ok=True)
         # Higher levels cost more than everything else in the job, and save little.
         super().__init__(str(file), tf.io.TFRecordOptions("GZIP", compression_level=1))
         self.count = 0
@@ -68,8 +84,9 @@ def is_gzip(file: Path) -> bool:
 def decoded(file: Path, batch_size: int) -> Iterator[pa.RecordBatch]:
     """Every column is a list column."""
     decoder = example_coder.ExamplesToRecordBatchDecoder()
-    for records in serialized(file, batch_size):
-        yield decoder.DecodeBatch(records.numpy().tolist())
+    with fetched(file) as local:
+        for records in serialized(local, batch_size):
+            yield decoder.DecodeBatch(records.numpy().tolist())
 
 
 def _as_lists(values: pa.Array) -> pa.Array:

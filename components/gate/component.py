@@ -14,6 +14,7 @@ from nextwatch.components.artifacts import Logs, TimeWindow, open_store
 from nextwatch.components.evaluate.holdout import Holdout
 from nextwatch.components.gate import rules
 from nextwatch.components.gate.live import compare_with_live
+from nextwatch.schemas.storage import place
 from nextwatch.schemas.summary import Evaluation, Verdict
 
 
@@ -25,12 +26,10 @@ def gate(
     evaluation: InputArtifact[ModelEvaluation],
     verdict: OutputArtifact[ModelBlessing],
     settings: Parameter[str],
-    run_id: Parameter[str],
 ) -> None:
-    """`run_id` keeps this stage, and so Publish, out of the cache: the live bundle changes."""
     holdout = Holdout(*open_store(settings, logs, window))
-    decided = decide(holdout, Path(candidate.uri), Evaluation.read(Path(evaluation.uri)))
-    decided.write(Path(verdict.uri))
+    decided = decide(holdout, place(candidate.uri), Evaluation.read(place(evaluation.uri)))
+    decided.write(place(verdict.uri))
     verdict.set_int_custom_property("blessed", int(not decided.refusals))
 
 

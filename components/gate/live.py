@@ -1,15 +1,14 @@
 """Compares a new candidate model with the live one, on watches that neither trained on."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from nextwatch.components.evaluate.holdout import Holdout
 from nextwatch.components.evaluate.models import exact_retriever
-from nextwatch.components.evaluate.retrieval import MODEL, judge_retrieval
+from nextwatch.components.evaluate.retrieval import judge_retrieval
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.features import SEARCH_SPACE, candidate_examples
 from nextwatch.schemas.output import Output
-from nextwatch.schemas.summary import RetrievalQuality
+from nextwatch.schemas.summary import MODEL, RetrievalQuality
 from nextwatch.schemas.time import to_moment
 from nextwatch.serving.bundle import Bundle
 from nextwatch.serving.recommender import Recommender
@@ -35,9 +34,8 @@ def compare_with_live(holdout: Holdout, model: Path) -> tuple[RetrievalQuality, 
         if is_absent or kinds.get(feature.name, feature.kind) is not feature.kind:
             return f"these logs no longer give the live bundle's feature {feature.name}"
 
-    unseen = window.model_copy(update={"cutoff": max(window.cutoff, live_end)})
     retrievers = {MODEL: exact_retriever(model, config), LIVE: Recommender(bundle).stages.retriever}
-    quality = judge_retrieval(replace(holdout, window=unseen), retrievers)
+    quality = judge_retrieval(holdout.after(live_end), retrievers)
     if not quality:
         return "nobody watched anything that neither model trained on"
     head_start = max(0, live_end - window.cutoff) / (window.as_of - window.cutoff)

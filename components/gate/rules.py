@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from nextwatch.components.evaluate.baselines import RECENT_POPULARITY
 from nextwatch.components.evaluate.ranking import CANDIDATE_SCORE, RANKER
-from nextwatch.components.evaluate.retrieval import LEAD_METRIC, MODEL
-from nextwatch.schemas.summary import RankingQuality, RetrievalQuality
+from nextwatch.components.evaluate.retrieval import LEAD_METRIC
+from nextwatch.schemas.summary import MODEL, RankingQuality, RetrievalQuality
 
 FEWEST_USERS = 30
 FEWEST_PAIRS = 100

@@ -1,7 +1,5 @@
 """The Ingest stage."""
 
-from pathlib import Path
-
 import apache_beam as beam
 
 from nextwatch.components.annotations import (
@@ -13,17 +11,15 @@ from nextwatch.components.annotations import (
 from nextwatch.components.artifacts import Logs
 from nextwatch.components.ingest.job import ingest_logs
 from nextwatch.schemas.config import Config
+from nextwatch.schemas.storage import place
 
 
 @component(use_beam=True)
 def ingest(
     logs: OutputArtifact[Logs],
     settings: Parameter[str],
-    fingerprint: Parameter[str],
+    as_of: Parameter[str] = "",
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
-    """`fingerprint` stands for the files and our code in TFX's cache key, which covers neither.
-
-    Every other stage is downstream, so a new fingerprint reruns them all.
-    """
-    ingest_logs(beam_pipeline, Config.model_validate_json(settings), Path(logs.uri))
+    """`as_of` only chooses among the dated files of a rolling window."""
+    ingest_logs(beam_pipeline, Config.model_validate_json(settings), place(logs.uri), as_of)

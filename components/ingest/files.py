@@ -6,21 +6,37 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
+from nextwatch.components.ingest.dated import within_window
+from nextwatch.features.activity import EVENT_TABLES
+from nextwatch.schemas.config import Config
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.storage import bucket_of, is_remote, place, reaching
 from nextwatch.schemas.tables import Table
+from nextwatch.schemas.time import to_moment
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def input_files(config: Config, as_of: str = "") -> dict[str, list[Path]]:
+    """By table, without those that lie outside the rolling window."""
+    files = {name: list_files(name, table) for name, table in config.tables.items()}
+    if length := config.split.window_length:
+        for name in files.keys() & EVENT_TABLES:
+            files[name] = within_window(files[name], length, to_moment(as_of) if as_of else None)
+    return files
 
 
 def list_files(name: str, table: Table) -> list[Path]:
     """The files of the table that the config calls `name`: sorted, and each once."""
     files: list[Path] = []
     for path in table.path:
-        if not (found := list(_expand(Path(path)))):
+        if not (found := list((_expand_remote if is_remote(path) else _expand)(place(path)))):
             raise InputError(f"{name}.path matches no file: {path}")
         files += found
-    by_target = {file.resolve(): file for file in sorted(files)}
-    return sorted(by_target.values())
+    by_target = {
+        file if is_remote(file) else file.resolve(): file for file in sorted(files, key=str)
+    }
+    return sorted(by_target.values(), key=str)
 
 
 def partition_values(file: Path) -> dict[str, str | None]:
@@ -43,6 +59,16 @@ def _expand(path: Path) -> Iterator[Path]:
             found_parts = set(file.relative_to(root).parts) - set(pattern.parts)
             if not file.is_dir() and not any(map(_is_marker, found_parts)):
                 yield file
+
+
+def _expand_remote(path: Path) -> Iterator[Path]:
+    (files, pattern), scheme = bucket_of(path), str(path).partition("://")[0]
+    with reaching(path):
+        for match, found in files.glob(pattern, detail=True).items():
+            for name in files.find(match) if found["type"] == "directory" else [match]:
+                found_parts = set(name.split("/")) - set(pattern.split("/"))
+                if not name.endswith("/") and not any(map(_is_marker, found_parts)):
+                    yield place(f"{scheme}://{name}")
 
 
 def _glob(folder: Path, pattern: str) -> list[Path]:

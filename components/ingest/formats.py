@@ -10,6 +10,7 @@ from nextwatch.components.ingest.delimited import Delimited
 from nextwatch.components.ingest.json_lines import JsonLines
 from nextwatch.components.ingest.source import RawBatch, Source, UnreadableError
 from nextwatch.components.ingest.text import read_blocks, starts_with
+from nextwatch.schemas.storage import opened
 from nextwatch.schemas.tables import Table
 
 _HEAD_ROWS = 1_000
@@ -22,17 +23,19 @@ _REFUSED_ENDINGS = {
 
 class Parquet:
     def __init__(self, file: Path) -> None:
-        self._file, self._metadata = file, pq.read_metadata(file)
+        with opened(file) as stream:
+            self._file, self._metadata = file, pq.read_metadata(stream)
         self.names: list[str] = self._metadata.schema.to_arrow_schema().names
 
     def batches(self, names: list[str], rows: int) -> Iterator[RawBatch]:
-        with pq.ParquetFile(
-            self._file,
-            metadata=self._metadata,
-            # No buffer_size: with one, Arrow fails on some sound files. A row group is read whole.
-            pre_buffer=False,
-            coerce_int96_timestamp_unit="us",  # In nanoseconds, Spark's far dates wrap around.
-        ) as parquet:
+        with opened(self._file) as stream:
+            parquet = pq.ParquetFile(
+                stream,
+                metadata=self._metadata,
+                # No buffer_size: with one, Arrow fails on some sound files.
+                pre_buffer=False,
+                coerce_int96_timestamp_unit="us",  # In nanoseconds, Spark's far dates wrap around.
+            )
             for batch in parquet.iter_batches(rows, columns=names, use_threads=False):
                 yield RawBatch(pa.Table.from_batches([batch]))
 

@@ -12,8 +12,10 @@ from nextwatch.schemas.config import Config
 from nextwatch.schemas.summary import LogsSummary
 
 
-def ingest_logs(pipeline: beam.Pipeline, config: Config, folder: Path) -> LogsSummary:
-    ingestion, tasks = Ingestion.plan(config, folder)
+def ingest_logs(
+    pipeline: beam.Pipeline, config: Config, folder: Path, as_of: str = ""
+) -> LogsSummary:
+    ingestion, tasks = Ingestion.plan(config, folder, as_of)
 
     def read(*task: Any) -> Iterator[Any]:
         pieces, result = ingestion.read(*task)

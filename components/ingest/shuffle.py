@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from nextwatch.features.arrays import offsets
 from nextwatch.features.ids import shard_of
+from nextwatch.schemas.storage import drafted, opened, place
 
 _ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 
@@ -21,12 +22,15 @@ def spill(rows: pa.Table, shards: int, file: Path) -> None:
     (grouped,) = rows.take(order).combine_chunks().to_batches()
     bounds = offsets(np.bincount(shard, minlength=shards))
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-    with pa.ipc.new_file(str(file), rows.schema, options=options) as writer:
+    with (
+        drafted(file) as local,
+        pa.ipc.new_file(str(local), rows.schema, options=options) as writer,
+    ):
         for start, stop in pairwise(bounds):
             writer.write_batch(grouped.slice(start, stop - start))
 
 
 def unspill(files: Iterable[str], shard: int) -> Iterator[pa.RecordBatch]:
     for file in files:
-        with pa.OSFile(file) as stream:
+        with opened(place(file), read_ahead=False) as stream:
             yield pa.ipc.open_file(stream, options=_ONE_THREAD).get_batch(shard)

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from nextwatch.components.ingest.reader import Parsed
 from nextwatch.features.arrays import Ints, ints
+from nextwatch.schemas.config import Config
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.summary import TableSummary
 from nextwatch.schemas.time import DAY
@@ -67,11 +68,13 @@ def table_summary(tallies: Sequence[Tally]) -> TableSummary:
 
 
 def refuse_many_rejected(
-    tables: Mapping[str, TableSummary], most: float, kept_in: Path | None = None
+    tables: Mapping[str, TableSummary], config: Config, kept_in: Path | None = None
 ) -> None:
     for name, table in tables.items():
         read = table.rows + table.duplicates + table.rejected + sum(table.heavy_users.values())
-        if table.rejected > most * read:
+        # Rejected rows are of all users, since the id may be what they lack.
+        read += round((read - table.rejected) * (1 / config.sample - 1)) * (name != "videos")
+        if table.rejected > (most := config.max_rejected) * read:
             reasons = "; ".join(f"{reason} ({count:,})" for reason, count in table.reasons.items())
             raise InputError(
                 f"{name}: {table.rejected:,} of {read:,} rows cannot be used, which is more than "

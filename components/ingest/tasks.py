@@ -1,15 +1,13 @@
 """The tasks that read every file and write each user's events together, for any runner."""
 
 import math
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from nextwatch.components.ingest.files import list_files
+from nextwatch.components.ingest.files import input_files
 from nextwatch.components.ingest.heavy_users import first_events
 from nextwatch.components.ingest.reader import read_file
 from nextwatch.components.ingest.shuffle import spill, unspill
@@ -17,9 +15,12 @@ from nextwatch.components.ingest.tally import Tally, last_event, table_summary
 from nextwatch.components.progress import report_progress
 from nextwatch.features.activity import EVENT_TABLES, Activity, shard_folder
 from nextwatch.features.catalogue import CATALOGUE_FILE
+from nextwatch.features.ids import id_lots
 from nextwatch.features.ordering import one_row_per_id
+from nextwatch.features.parquet import write_parquet
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.storage import remove_tree
 from nextwatch.schemas.summary import LogsSummary
 
 REJECTED_FOLDER = "rejected"
@@ -48,16 +49,15 @@ class Ingestion:
     steps: int
 
     @classmethod
-    def plan(cls, config: Config, folder: Path) -> tuple["Ingestion", list[Task]]:
-        files = {name: list_files(name, table) for name, table in config.tables.items()}
-        shards = _shard_count(files.values()) if config.shards == "auto" else config.shards
+    def plan(cls, config: Config, folder: Path, as_of: str = "") -> tuple["Ingestion", list[Task]]:
+        files, shards = input_files(config, as_of), config.shards
+        shards = _shard_count(files.values(), config.sample) if shards == "auto" else shards
         # A task reads several files, so that small ones do not each cost a piece of every shard.
         tasks = [
             (name, task, paths[task::shards])
             for name, paths in files.items()
             for task in range(min(shards, len(paths)))
         ]
-        (folder / _SPILL_FOLDER).mkdir(parents=True, exist_ok=True)
         return cls(config, folder, shards, steps=len(tasks) + shards), tasks
 
     @property
@@ -85,11 +85,13 @@ class Ingestion:
         table, waiting = self.config.tables[name], list[pa.Table]()
         batches = (batch for file in files for batch in read_file(name, table, file))
         for number, parsed in enumerate(batches):
+            if self.config.sample < 1 and name != "videos":
+                drawn = id_lots(parsed.rows["user"], draw=1) < self.config.sample
+                parsed = replace(parsed, rows=parsed.rows.filter(drawn))
             tally.add(parsed)
             if len(parsed.rejected):
                 rejected = self.folder / REJECTED_FOLDER / f"{name}-{task}-{number}.parquet"
-                rejected.parent.mkdir(exist_ok=True)
-                pq.write_table(parsed.rejected, rejected)
+                write_parquet(parsed.rejected, rejected)
             if len(parsed.rows):
                 waiting.append(parsed.rows)
             if sum(map(len, waiting)) >= _ROWS_PER_SPILL:
@@ -125,12 +127,12 @@ class Ingestion:
         videos = self.config.videos
         schema = videos.arrow_schema if videos else pa.schema({"video": pa.string()})
         catalogue = one_row_per_id(pa.Table.from_batches(batches, schema).combine_chunks(), "video")
-        pq.write_table(catalogue, self.folder / CATALOGUE_FILE)
+        write_parquet(catalogue, self.folder / CATALOGUE_FILE)
         return Tally("videos", kept=len(catalogue))
 
     def finish(self, results: Sequence[Tally | InputError | int]) -> LogsSummary:
         """`results` are those of all the reads and writes."""
-        shutil.rmtree(self.folder / _SPILL_FOLDER)
+        remove_tree(self.folder / _SPILL_FOLDER)
         if errors := sorted(str(result) for result in results if isinstance(result, InputError)):
             raise InputError(errors[0])
         tallies = [result for result in results if isinstance(result, Tally)]
@@ -147,8 +149,8 @@ class Ingestion:
         return summary
 
 
-def _shard_count(tables: Iterable[list[Path]]) -> int:
-    size = sum(
+def _shard_count(tables: Iterable[list[Path]], share: float) -> int:
+    size = share * sum(
         file.stat().st_size / (1 if file.suffix in (".gz", ".parquet", "") else _TEXT_COMPRESSION)
         for files in tables
         for file in files

@@ -2,10 +2,12 @@
 
 import gzip
 from collections.abc import Iterator
+from io import TextIOWrapper
 from pathlib import Path
 from typing import TextIO
 
 from nextwatch.components.ingest.source import UnreadableError
+from nextwatch.schemas.storage import opened
 
 MAX_LINE_CHARS = 2_000_000
 _MAX_BLOCK_CHARS = 16_000_000
@@ -14,8 +16,8 @@ _GZIP_MAGIC = b"\x1f\x8b"
 
 
 def starts_with(file: Path, magic: bytes) -> bool:
-    with file.open("rb") as stream:
-        return stream.read(len(magic)) == magic
+    with opened(file) as stream:
+        return bool(stream.read(len(magic)) == magic)
 
 
 def read_blocks(file: Path, encoding: str, rows: int, quoted: bool = False) -> Iterator[str]:
@@ -24,8 +26,8 @@ def read_blocks(file: Path, encoding: str, rows: int, quoted: bool = False) -> I
     With `quoted`, a block does not end between a pair of double quotes.
     """
     size = min(rows * _CHARS_PER_ROW, _MAX_BLOCK_CHARS)
-    opener = gzip.open if starts_with(file, _GZIP_MAGIC) else open
-    with opener(file, "rt", encoding=encoding) as stream:
+    is_gzip = starts_with(file, _GZIP_MAGIC)
+    with opened(file) as raw, TextIOWrapper(gzip.open(raw) if is_gzip else raw, encoding) as stream:
         while block := stream.read(size):
             block += _read_line(stream)
             if quoted and '"' in block and block.count('"') % 2:

@@ -2,13 +2,15 @@
 
 import math
 import time
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import tensorflow as tf
 
 from nextwatch.components.progress import report_progress
 from nextwatch.components.trainer.early_stopping import FEWEST_STEPS, RATE_CUT, EarlyStopping
-from nextwatch.components.trainer.training_set import Feed, TrainingSet
+from nextwatch.components.trainer.training_set import Block, Feed, TrainingSet
 from nextwatch.features.arrays import Flags, Floats
 from nextwatch.models import sizes
 from nextwatch.models.embeddings import Batch
@@ -26,12 +28,19 @@ _VALIDATION_BATCH = 1_024
 
 class Fitting:
     def __init__(
-        self, model: Model, examples: TrainingSet, settings: Network, batch_size: int, seed: int
+        self,
+        model: Model,
+        examples: TrainingSet,
+        settings: Network,
+        batch_size: int,
+        seed: int,
+        devices: Sequence[str] = (),
     ) -> None:
         self._examples, self._settings = examples, settings
         self._random = np.random.default_rng(seed)
-        self._batch_size = batch_size
-        self.stepper = Stepper(model, examples.first(2), settings, seed)
+        replicas = max(len(devices), 1)
+        self._batch_size = math.ceil(batch_size / replicas) * replicas
+        self.stepper = Stepper(model, examples.first(2), settings, seed, devices)
         self.checks: list[Check] = []
         self.steps = 0
         self._seconds = 0.0
@@ -39,6 +48,10 @@ class Fitting:
     @property
     def examples_per_second(self) -> float:
         return self.steps * self._batch_size / self._seconds
+
+    @property
+    def passes(self) -> float:
+        return self.steps * self._batch_size / len(self._examples)
 
     def train(self) -> None:
         """From scratch, until the validation loss has stalled at every rate."""
@@ -64,9 +77,23 @@ class Fitting:
 
     def catch_up(self, new: Flags, fewest_steps: int = 1) -> None:
         """One gentle pass over `new` examples, among as many others so that those are kept."""
-        chosen = new | (self._random.random(len(new), np.float32) < new.mean())
+        chosen = self._among_others(new)
         paces = RATE_CUT * _falling(max(self._steps_in(chosen), fewest_steps))
         self._check(self._run(self._feed(chosen), paces))
+
+    def carry_on(self, new: Flags, passes: float) -> None:
+        """From an earlier night's weights, which took that many `passes` to learn from scratch."""
+        steps = max(round(passes * self._steps_in(new)), 1)
+        self._check(self._run(Feed(self._mixed_passes(new)), RATE_CUT * _falling(steps)))
+
+    def _mixed_passes(self, new: Flags) -> Iterator[Block]:
+        """Each is over the `new` examples, among as many others that are drawn afresh."""
+        while True:
+            chosen = self._among_others(new)
+            yield from islice(self._examples.batches(chosen, self._batch_size, self._random), 1)
+
+    def _among_others(self, new: Flags) -> Flags:
+        return new | (self._random.random(len(new), np.float32) < new.mean())
 
     def _stop_early(self, chosen: Flags, validation: Batch) -> None:
         epochs, feed = sizes.most_epochs(self._settings, len(chosen)), self._feed(chosen)

@@ -1,17 +1,23 @@
 """The entry point of the stock Trainer component, and the layout of its Model artifact."""
 
+import os
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from tfx.components.trainer.fn_args_utils import FnArgs
 
+from nextwatch.components.examples.records import split_files
+from nextwatch.components.tfx_storage import register_buckets
+from nextwatch.components.trainer.state import STATE_FOLDER, save_state
 from nextwatch.components.trainer.tensorboard import write_curves
 from nextwatch.components.trainer.training import Trained, Training
-from nextwatch.components.trainer.warm_start import save_state
+from nextwatch.components.trainer.warm_start import find_warm_start
 from nextwatch.models.candidate_model import CandidateModel
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.features import VIDEO_SPACE, example_spec
+from nextwatch.schemas.storage import drafted, fetched, place
 from nextwatch.serving.video_vectors import write_video_vectors
 
 SAVED_MODEL_FOLDER = "Format-Serving"
@@ -21,25 +27,34 @@ _USER_VECTORS = 500
 
 
 def run_fn(args: FnArgs) -> None:
+    register_buckets()
     config = Config.model_validate_json(args.custom_config["settings"])
     spec = example_spec(args.custom_config["stage"], config)
-    folder = Path(args.serving_model_dir).parent
-    files = sorted(Path(args.train_files[0]).parent.iterdir())
-    with TemporaryDirectory(dir=folder) as scratch:
-        training = Training(spec, files, Path(args.transform_graph_path), Path(scratch))
-        trained = training.train(config, Path(args.base_model).parent if args.base_model else None)
-        trained.module.save(folder / SAVED_MODEL_FOLDER)
-        trained.summary.write(folder)
-        write_curves(args.model_run_dir, trained.summary.checks)
-        _save_vectors(folder, training, trained)
+    with ExitStack() as stack:
+        examples = stack.enter_context(fetched(place(args.train_files[0]).parent.parent))
+        graph = stack.enter_context(fetched(place(args.transform_graph_path)))
+        folder = stack.enter_context(drafted(place(args.serving_model_dir).parent))
+        folder.mkdir(exist_ok=True)
+        scratch = Path(stack.enter_context(TemporaryDirectory(dir=folder)))
+        training = Training(spec, split_files(examples, "train"), graph, scratch)
+        if args.base_model:
+            state = stack.enter_context(fetched(place(args.base_model).parent / STATE_FOLDER))
+            trained = training.refresh(config, state)
+        else:
+            trained = training.train(config, find_warm_start(spec, config, training.window))
+        _save(folder, training, trained)
+        curves = stack.enter_context(drafted(place(args.model_run_dir)))
+        write_curves(os.fspath(curves), trained.summary.checks)
 
 
-def _save_vectors(folder: Path, training: Training, trained: Trained) -> None:
+def _save(folder: Path, training: Training, trained: Trained) -> None:
     stepper = trained.fitting.stepper
+    trained.module.save(folder / SAVED_MODEL_FOLDER)
+    trained.summary.write(folder)
+    save_state(folder / STATE_FOLDER, stepper, trained.ids, trained.summary)
     if not isinstance(model := stepper.model, CandidateModel):
         return
     write_video_vectors(folder, trained.ids[VIDEO_SPACE], model.video_vectors())
-    save_state(folder, stepper, trained.ids)
     # The newest examples, since their age is nearest to a request's.
     newest = trained.fitting.newest(min(1, _USER_VECTORS / len(training.examples)))
     sample = training.examples.subset(newest & (newest.cumsum() <= _USER_VECTORS))

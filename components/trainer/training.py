@@ -1,5 +1,6 @@
 """Builds and trains one network from its examples and TF-Transform's graph."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,13 +18,15 @@ from numpy.typing import NDArray
 from nextwatch.components.examples.label_log import read_labels
 from nextwatch.components.trainer.export import ServingModule
 from nextwatch.components.trainer.fitting import Fitting
+from nextwatch.components.trainer.state import restore_state
 from nextwatch.components.trainer.training_set import TrainingSet, transformed_batches
-from nextwatch.components.trainer.warm_start import restore_state
+from nextwatch.components.trainer.warm_start import MOST_NEW, WarmStart, recipe
 from nextwatch.components.transform.vocabularies import read_vocabulary
 from nextwatch.features.catalogue import Catalogue
 from nextwatch.features.descriptors import days_online, descriptors, new_videos
 from nextwatch.features.ids import IdIndex
 from nextwatch.models.candidate_model import OUTPUT_SPACE, CandidateModel, VideoFacts
+from nextwatch.models.devices import describe, training_devices
 from nextwatch.models.embeddings import descriptor_space
 from nextwatch.models.model import Model
 from nextwatch.models.ranking_model import RankingModel
@@ -31,7 +34,7 @@ from nextwatch.models.sizes import batch_size, candidate_sizes, ranker_sizes
 from nextwatch.schemas.config import Candidate, Config
 from nextwatch.schemas.errors import InputError, RefusedError
 from nextwatch.schemas.features import ATTRIBUTE_SPACE, VIDEO_SPACE, ExampleSpec
-from nextwatch.schemas.summary import ExamplesSummary, Sizes, TrainingSummary
+from nextwatch.schemas.summary import ExamplesSummary, Origin, Sizes, TrainingSummary, Window
 
 FEWEST_REFRESH_STEPS = 50
 
@@ -79,6 +82,33 @@ class Training:
     def _folder(self) -> Path:
         return self.files[0].parent.parent
 
+    @cached_property
+    def window(self) -> Window:
+        return Window.read(self._folder)
+
+    def train(self, config: Config, warm: WarmStart | str = "") -> Trained:
+        """Continues from a `warm` start, or else starts from scratch for the reason given."""
+        if isinstance(warm, WarmStart):
+            new = self.examples.targets["age"] <= warm.new_days
+            if new.mean() <= MOST_NEW:
+                fitting, ids, sizes = self._restored(config, warm.state)
+                fitting.carry_on(new, warm.origin.passes)
+                return self._finished(fitting, ids, sizes, warm.origin)
+            warm = f"{new.mean():.0%} of the examples are new"
+        fitting, ids = self.untrained(config, sizes := self._sizes(config))
+        fitting.train()
+        start = "from scratch" + (warm and f", since {warm}")
+        origin = Origin(start=start, recipe=recipe(self.spec, config), passes=fitting.passes)
+        return self._finished(fitting, ids, sizes, origin)
+
+    def refresh(self, config: Config, state: Path) -> Trained:
+        """One gentle pass, from the network that was evaluated."""
+        fitting, ids, sizes = self._restored(config, state)
+        fitting.catch_up(np.ones(len(self.examples), np.bool_), FEWEST_REFRESH_STEPS)
+        origin = TrainingSummary.read(state).origin
+        origin.start = "from the evaluated network"
+        return self._finished(fitting, ids, sizes, origin)
+
     def untrained(
         self, config: Config, sizes: Sizes | None = None
     ) -> tuple[Fitting, dict[str, pa.Array]]:
@@ -89,34 +119,38 @@ class Training:
                 "on; check impressions.clicked and watch_time, or leave impressions out"
             )
         keras.utils.set_random_seed(config.seed)
-        model, ids = self._build(config, sizes or self._sizes(config))
-        settings = getattr(config, self.spec.stage)
-        size = batch_size(settings, len(self.targets["age"]))
-        return Fitting(model, self.examples, settings, size, config.seed), ids
+        settings, devices = getattr(config, self.spec.stage), training_devices(config.device)
+        logging.info("Training the %s network on %s", self.spec.stage, describe(devices))
+        with tf.device(devices[0]):
+            model, ids = self._build(config, sizes or self._sizes(config))
+            size = batch_size(settings, len(self.targets["age"]))
+            return Fitting(model, self.examples, settings, size, config.seed, devices), ids
 
-    def train(self, config: Config, base: Path | None = None) -> Trained:
-        """With a `base` model, only makes one gentle pass from there."""
-        sizes = TrainingSummary.read(base).sizes if base else self._sizes(config)
+    def _restored(self, config: Config, state: Path) -> tuple[Fitting, dict[str, pa.Array], Sizes]:
+        sizes = TrainingSummary.read(state).sizes
         fitting, ids = self.untrained(config, sizes)
-        examples, model = self.examples, fitting.stepper.model
-        if base:
-            restore_state(base, fitting.stepper, ids)
-            fitting.catch_up(np.ones(len(examples), np.bool_), FEWEST_REFRESH_STEPS)
-        else:
-            fitting.train()
-        if not all(np.isfinite(tf.reduce_sum(variable)) for variable in fitting.stepper.variables):
-            raise RefusedError(f"training diverged; lower {self.spec.stage}.learning_rate")
+        restore_state(state, fitting.stepper, ids)
+        return fitting, ids, sizes
 
+    def _finished(
+        self, fitting: Fitting, ids: dict[str, pa.Array], sizes: Sizes, origin: Origin
+    ) -> Trained:
+        stepper = fitting.stepper
+        if not all(np.isfinite(tf.reduce_sum(variable)) for variable in stepper.variables):
+            raise RefusedError(f"training diverged; lower {self.spec.stage}.learning_rate")
         summary = TrainingSummary(
             sizes=sizes,
-            examples=len(examples),
+            examples=len(self.examples),
             steps=fitting.steps,
             examples_per_second=fitting.examples_per_second,
-            device="GPU" if tf.config.list_logical_devices("GPU") else "CPU",
+            device=describe(stepper.devices),
             vocabularies=_counts(self.vocabularies),
             checks=fitting.checks,
+            cutoff=self.window.cutoff,
+            origin=origin,
         )
-        return Trained(fitting, ServingModule(model, self.spec, self.transform_layer), summary, ids)
+        module = ServingModule(stepper.model, self.spec, self.transform_layer)
+        return Trained(fitting, module, summary, ids)
 
     def _sizes(self, config: Config) -> Sizes:
         counts = {space: len(ids) for space, ids in self.vocabularies.items()}

@@ -24,6 +24,8 @@ _RECORDS_AT_ONCE = 8_192
 _TARGETS = ("label", "weight", "clicked", "watch_time", "age", "user_lot")
 
 Arrays = dict[str, NDArray[Any]]
+Block = tuple[Batch, NDArray[np.int32]]
+"""Examples, and some of their rows shuffled into batches [steps, size]."""
 
 
 class TrainingSet:
@@ -62,10 +64,8 @@ class TrainingSet:
         ]
         return _tensors(_join(parts))
 
-    def batches(
-        self, chosen: Flags, size: int, random: np.random.Generator
-    ) -> Iterator[tuple[Batch, NDArray[np.int32]]]:
-        """Without end: a block, and its chosen rows shuffled into batches [steps, size]."""
+    def batches(self, chosen: Flags, size: int, random: np.random.Generator) -> Iterator[Block]:
+        """The chosen rows of one block after another, without end."""
         while True:
             for block in random.permutation(len(self._bounds) - 1):
                 if len(rows := random.permutation(self._rows(chosen, block))):
@@ -86,12 +86,12 @@ class TrainingSet:
 class Feed:
     """Hands out the batches of an endless series of blocks, any number at a time."""
 
-    def __init__(self, blocks: Iterator[tuple[Batch, NDArray[np.int32]]]) -> None:
+    def __init__(self, blocks: Iterator[Block]) -> None:
         self._blocks = blocks
         self._block: Batch = {}
         self._waiting = np.empty((0, 0), np.int32)
 
-    def take(self, most: int) -> tuple[Batch, NDArray[np.int32]]:
+    def take(self, most: int) -> Block:
         if not len(self._waiting):
             self._block, self._waiting = next(self._blocks)
         taken, self._waiting = self._waiting[:most], self._waiting[most:]

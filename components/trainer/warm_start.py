@@ -1,44 +1,64 @@
-"""Carries what one candidate model learned over to the next, by id and not by row."""
+"""Whether a night's training continues from an earlier bundle, and from which."""
 
-from collections.abc import Mapping
+import hashlib
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+from nextwatch.components.shelf import Shelf
+from nextwatch.schemas.config import TABLES, Config
+from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.features import ExampleSpec
+from nextwatch.schemas.manifest import TRAINING_FOLDER
+from nextwatch.schemas.output import Output
+from nextwatch.schemas.summary import Origin, TrainingSummary, Window
+from nextwatch.schemas.time import DAY, to_moment
+from nextwatch.serving.bundle import Bundle
 
-from nextwatch.features.ids import IdIndex
-from nextwatch.models.training_step import Stepper
-
-_FOLDER = "state"
-
-
-def save_state(model_folder: Path, stepper: Stepper, ids: Mapping[str, pa.Array]) -> None:
-    """`ids` are those of each table's rows."""
-    folder, model = model_folder / _FOLDER, stepper.model
-    folder.mkdir()
-    np.savez(folder / "network.npz", *(w.numpy() for w in model.network.trainable_variables))
-    for name, table in model.embeddings.tables.items():
-        np.savez(folder / f"{name}.npz", table.numpy(), stepper.sparse.accumulators[name].numpy())
-        pq.write_table(pa.table({"id": ids[name]}), folder / f"{name}.parquet")
+NETWORK_VERSION = 1
+"""Raise it with any change after which saved weights would mean something else."""
+MOST_NEW = 1 / 3
+"""Of the examples. With more, starting from scratch costs little extra."""
 
 
-def restore_state(model_folder: Path, stepper: Stepper, ids: Mapping[str, pa.Array]) -> None:
-    """The rows of new ids stay as they are."""
-    folder, model = model_folder / _FOLDER, stepper.model
-    with np.load(folder / "network.npz") as saved:
-        for weight, values in zip(model.network.trainable_variables, saved.values(), strict=True):
-            weight.assign(values)
-    for name, table in model.embeddings.tables.items():
-        if not (folder / f"{name}.npz").exists():
-            continue  # The first descriptors can arrive with the newest videos.
-        saved_ids = pq.read_table(folder / f"{name}.parquet")["id"]
-        # Row 0 is unused in both, so each id's row is one more than its place.
-        saved_rows = np.append(0, IdIndex(saved_ids).rows(ids[name]) + 1)
-        known = saved_rows > 0
-        with np.load(folder / f"{name}.npz") as saved:
-            variables = (table, stepper.sparse.accumulators[name])
-            for variable, old in zip(variables, saved.values(), strict=True):
-                values = variable.numpy()
-                values[known] = old[saved_rows[known]]
-                variable.assign(values)
+@dataclass(frozen=True)
+class WarmStart:
+    bundle: Bundle
+    state: Path
+    new_days: float
+    """Examples younger than this are new to the network."""
+    origin: Origin
+
+
+def recipe(spec: ExampleSpec, config: Config) -> str:
+    """The same wherever the files are, and whatever trains."""
+    beside = {"output": True, "device": True, "warm_starts": True}
+    settings = config.model_dump_json(exclude=beside | {name: {"path"} for name in TABLES})
+    return hashlib.sha256(f"{NETWORK_VERSION} {spec} {settings}".encode()).hexdigest()[:16]
+
+
+def find_warm_start(spec: ExampleSpec, config: Config, window: Window) -> WarmStart | str:
+    """Or else why there is none."""
+    shelf = Shelf(Output(config.output))
+    if not config.warm_starts:
+        return "warm_starts is 0"
+    if not (base := shelf.base_for(window)) or window.cutoff is None:
+        return "no bundle ends before the hold-out"
+    try:
+        bundle = Bundle.open(shelf.folder(base))
+    except InputError as error:
+        return str(error)
+    if not (state := bundle.folder / TRAINING_FOLDER / spec.stage).exists():
+        return f"{base.version} has no {spec.stage} weights to continue from"
+    earlier = TrainingSummary.read(state)
+    if earlier.origin.recipe != recipe(spec, config) or earlier.cutoff is None:
+        return f"{base.version} had other settings"
+    if earlier.origin.warm_starts >= config.warm_starts:
+        return f"{earlier.origin.warm_starts} runs in a row have not"
+    origin = Origin(
+        start=f"from {base.version}",
+        recipe=earlier.origin.recipe,
+        warm_starts=earlier.origin.warm_starts + 1,
+        passes=earlier.origin.passes,
+        seen_until=to_moment(base.as_of),
+    )
+    return WarmStart(bundle, state, (window.cutoff - earlier.cutoff) / DAY, origin)

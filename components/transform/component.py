@@ -24,12 +24,13 @@ from nextwatch.components.annotations import (
     Parameter,
     component,
 )
-from nextwatch.components.examples.digest import Digest, whole_digest
+from nextwatch.components.examples.digest import whole_digest
 from nextwatch.components.examples.records import example_schema, feature_spec
 from nextwatch.components.transform.preprocessing import Preprocessing, Tensors
 from nextwatch.features.arrays import lists
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.features import example_spec
+from nextwatch.schemas.storage import drafted, is_remote, place
 
 
 @component(use_beam=True)
@@ -42,7 +43,12 @@ def transform(
 ) -> None:
     config = Config.model_validate_json(settings)
     preprocessing = Preprocessing(example_spec(stage, config), config)
-    analyse(beam_pipeline, preprocessing, Path(examples.uri), Path(transform_graph.uri))
+    if is_remote(transform_graph.uri):
+        # TF-Transform's workers share files through TensorFlow, which has no S3. The job is small.
+        beam_pipeline = beam.Pipeline(argv=["--runner=FnApiRunner"])
+    with drafted(place(transform_graph.uri)) as folder:
+        folder.mkdir(exist_ok=True)
+        analyse(beam_pipeline, preprocessing, place(examples.uri), folder)
 
 
 def analyse(
@@ -58,14 +64,14 @@ def analyse(
     def preprocessing_fn(raw: Tensors) -> Tensors:
         return preprocessing(raw)
 
-    def one_record(digest: Digest) -> pa.RecordBatch:
-        values = preprocessing.analysed_values(digest)
+    def one_record(_: bytes) -> pa.RecordBatch:
+        values = preprocessing.analysed_values(whole_digest(examples))
         columns = {name: lists(own, np.array([len(own)])) for name, own in values.items()}
         return pa.record_batch([columns[f.name].cast(f.type) for f in schema], schema=schema)
 
     with TemporaryDirectory(dir=folder) as scratch, tft_beam.Context(scratch), pipeline:
         # In one task, since a shuffle would copy a million ids many times over.
-        record = pipeline | beam.Create([examples]) | beam.Map(whole_digest) | beam.Map(one_record)
+        record = pipeline | beam.Impulse() | beam.Map(one_record)
         graph = (record, adapter) | tft_beam.AnalyzeDataset(preprocessing_fn)
         _ = graph | tft_beam.WriteTransformFn(str(folder))
     raw = dataset_metadata.DatasetMetadata(example_schema(fields))

@@ -1,16 +1,15 @@
 """Trains and measures variants, on examples that the pipeline made or had cached."""
 
 import hashlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 
 from nextwatch.components.evaluate.holdout import Holdout
 from nextwatch.components.evaluate.ranking import RANKER, judge_ranking
-from nextwatch.components.evaluate.retrieval import MODEL, judge_retrieval
+from nextwatch.components.evaluate.retrieval import judge_retrieval
 from nextwatch.components.examples.records import split_files
-from nextwatch.components.ingest.preflight import Inputs
 from nextwatch.components.trainer.training import Trained, Training
 from nextwatch.features.store import Store
 from nextwatch.models.candidate_model import CandidateModel
@@ -22,7 +21,8 @@ from nextwatch.pipeline.session import Session
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.features import VIDEO_SPACE, Stage, example_spec
-from nextwatch.schemas.summary import Window
+from nextwatch.schemas.inputs import Inputs
+from nextwatch.schemas.summary import MODEL, Window
 from nextwatch.serving.network import Network
 from nextwatch.serving.ranking import expected_watch_time
 from nextwatch.serving.retrieval import Retriever
@@ -55,7 +55,9 @@ class Laboratory:
         """The output of each stage up to TF-Transform."""
         key = config.examples.model_dump_json()
         if key not in self._made:
-            stages = self.session.stages(replace(self.inputs, config=config), until="examples")
+            stages = self.session.stages(
+                self.inputs.model_copy(update={"config": config}), until="examples"
+            )
             self._made[key] = {stage.name: stage.output for stage in stages}
         return self._made[key]
 
@@ -64,7 +66,11 @@ class Laboratory:
         graph = made[f"{variant.stage.title()}Transform"]
         settings = config.subset(variant.stage, "serving", "seed")
         key = f"{variant.metric} {graph} {graph.stat().st_mtime_ns} {settings}"
-        file = self.session.folder / "measured" / hashlib.sha256(key.encode()).hexdigest()[:20]
+        file = (
+            self.session.output.ablations
+            / "measured"
+            / hashlib.sha256(key.encode()).hexdigest()[:20]
+        )
         if not file.exists():
             file.parent.mkdir(exist_ok=True)
             draft = self.scratch / file.name
@@ -83,7 +89,8 @@ class Laboratory:
             return popularity_curves(_candidate(trained), training.examples)
         window = Window.read(made["Split"])
         holdout = Holdout(
-            Store(made["Ingest"], config, window.as_of, made.get("VideoStats")), window
+            Store(made["Ingest"], config, window.as_of, made.get("VideoStats"), window.start),
+            window,
         )
         judge = _mean_average_precision if variant.metric == MAP else _weighted_loss
         return Measurement(value=judge(trained, holdout))

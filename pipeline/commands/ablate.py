@@ -10,10 +10,11 @@ from nextwatch.components.ingest.preflight import preflight
 from nextwatch.pipeline.ablation.experiments import variants
 from nextwatch.pipeline.ablation.results import as_markdown, write_csv
 from nextwatch.pipeline.commands.options import AsOf, ConfigFile, Overrides
-from nextwatch.pipeline.session import open_session
+from nextwatch.pipeline.session import checked_as_of, open_session
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.output import Output
+from nextwatch.schemas.storage import is_remote
 
 
 def ablate(
@@ -27,7 +28,10 @@ def ablate(
     overrides: Overrides = None,
 ) -> None:
     """Rerun the paper's experiments on these logs, and write tables and plots."""
-    inputs = preflight(load_config(config_file, overrides or ()))
+    as_of = checked_as_of(as_of)
+    inputs = preflight(load_config(config_file, overrides or ()), as_of)
+    if is_remote(inputs.config.output):
+        raise InputError("ablate needs a local output; add --set output=FOLDER")
     output, chosen = Output(inputs.config.output), variants(inputs.config)
     known = ", ".join(dict.fromkeys(variant.experiment for variant in chosen))
     if only:
@@ -36,7 +40,10 @@ def ablate(
         raise InputError(f"--only matches no experiment; for these logs there are: {known}")
 
     folder = output.ablations
-    with open_session(output, folder, as_of) as session, TemporaryDirectory(dir=folder) as scratch:
+    with (
+        open_session(output, folder / "run.log", as_of) as session,
+        TemporaryDirectory(dir=folder) as scratch,
+    ):
         from nextwatch.pipeline.ablation.measure import Laboratory
         from nextwatch.pipeline.ablation.plots import write_plots
 

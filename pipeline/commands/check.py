@@ -20,7 +20,7 @@ def check(config_file: ConfigFile, overrides: Overrides = None, as_json: Json = 
     else:
         facts = [fact for name, table in tables.items() for fact in _facts(name, table)]
         Console(highlight=False).print(fact_table([*facts, *signals_off(inputs.signals_off)]))
-    refuse_many_rejected(tables, inputs.config.max_rejected)
+    refuse_many_rejected(tables, inputs.config)
 
 
 def _facts(name: str, table: TableCheck) -> Iterator[tuple[str, str]]:

@@ -11,11 +11,12 @@ from nextwatch.pipeline.commands.options import Json
 from nextwatch.pipeline.list_output import check_out_file, list_table, write_lists
 from nextwatch.pipeline.terminal import libraries_logging_to, until_pipe_closes
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.storage import place
 from nextwatch.serving.bundle import Bundle
 
 
 def recommend(
-    bundle: Annotated[Path, typer.Argument(help="A bundle's folder, such as out/current.")],
+    bundle: Annotated[str, typer.Argument(help="A bundle's folder, such as out/current.")],
     user: Annotated[str | None, typer.Option(metavar="ID", help="Recommend for this user.")] = None,
     history: Annotated[
         str | None,
@@ -32,7 +33,7 @@ def recommend(
         raise InputError("expected --user or --history (or both), or else --all")
     if out:
         check_out_file(out)
-    watched, opened = _ids(history or ""), Bundle.open(bundle)
+    watched, opened = _ids(history or ""), Bundle.open(place(bundle))
     with libraries_logging_to(None):
         from nextwatch.serving.recommender import ROW_SCHEMA, Recommender
 

@@ -1,3 +1,4 @@
+import json
 from typing import Annotated, Literal
 
 import typer
@@ -17,16 +18,23 @@ def run(
     until: Annotated[
         Literal["examples", "publish"], typer.Option(help="The last thing to do.")
     ] = "publish",
+    sample: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Try this share of the users, in <output>/sample."),
+    ] = None,
     overrides: Overrides = None,
     as_json: Json = False,
 ) -> None:
     """Train both networks on the logs, evaluate them, and publish a bundle."""
     config = load_config(config_file, overrides or ())
+    if sample is not None:
+        # In an output of its own, so that a trial never replaces the live bundle.
+        trial = [f"sample={sample}", f"output={json.dumps(str(config.output / 'sample'))}"]
+        config = load_config(config_file, [*(overrides or ()), *trial])
     summary = run_pipeline(config, as_of, until)
     if as_json:
         print(summary.model_dump_json())
     else:
         Console(highlight=False).print(closing_summary(summary, Output(config.output)))
-    if summary.verdict and summary.verdict.refusals:
-        reasons = "; ".join(summary.verdict.refusals)
-        raise RefusedError(f"{reasons}. To publish it all the same, set gate.enabled to false")
+    if summary.refusal:
+        raise RefusedError(summary.refusal)

@@ -5,18 +5,19 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from nextwatch.components.evaluate.retrieval import LEAD_METRIC, MODEL
+from nextwatch.components.evaluate.retrieval import LEAD_METRIC
 from nextwatch.pipeline.report.charts import Point
 from nextwatch.pipeline.report.standing import best_baseline
 from nextwatch.schemas.output import Output
-from nextwatch.schemas.summary import RunSummary
+from nextwatch.schemas.storage import children
+from nextwatch.schemas.summary import MODEL, RunSummary
 
 MOST_RUNS = 20
 
 
 def earlier_runs(run: RunSummary, output: Output) -> Iterator[RunSummary]:
     """Oldest first. A run that failed has no summary, and another version's may not parse."""
-    folders = sorted(folder for folder in output.runs.glob("*/") if folder.name != run.folder.name)
+    folders = [folder for folder in children(output.runs) if folder.name != run.folder.name]
     for folder in folders[-MOST_RUNS:]:
         with suppress(OSError, ValidationError):
             yield RunSummary.read(folder)

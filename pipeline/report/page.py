@@ -5,14 +5,14 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nextwatch.components.evaluate.ranking import CANDIDATE_SCORE, RANKER
-from nextwatch.components.evaluate.retrieval import LEAD_METRIC, MODEL, SLICED_METRIC
+from nextwatch.components.evaluate.retrieval import LEAD_METRIC, SLICED_METRIC
 from nextwatch.pipeline import closing_summary
 from nextwatch.pipeline.report import numbers, standing
 from nextwatch.pipeline.report.charts import Axis, Plot
 from nextwatch.pipeline.report.distributions import Sample
 from nextwatch.pipeline.report.earlier_runs import earlier_runs, trend
 from nextwatch.schemas.output import Output
-from nextwatch.schemas.summary import Evaluation, RunSummary
+from nextwatch.schemas.summary import MODEL, Evaluation, RunSummary
 from nextwatch.schemas.time import to_datetime
 
 

@@ -2,8 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from nextwatch.components.evaluate.retrieval import MODEL
-from nextwatch.schemas.summary import Estimate, RetrievalQuality, RunSummary
+from nextwatch.schemas.summary import MODEL, Estimate, RetrievalQuality, RunSummary
 
 
 class Standing(NamedTuple):

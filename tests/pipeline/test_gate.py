@@ -7,7 +7,7 @@ import pytest
 from nextwatch.components.gate import rules
 from nextwatch.pipeline.run import run_pipeline
 from nextwatch.schemas.config_file import load_config
-from nextwatch.schemas.output import Output
+from nextwatch.schemas.output import Output, point
 from nextwatch.schemas.summary import RunSummary
 from nextwatch.serving import Recommender
 from tests.logs import Logs, in_turn
@@ -66,7 +66,7 @@ def test_a_dropped_ranker_is_left_out_of_the_bundle(service_run, monkeypatch):
     try:
         summary = run_pipeline(service_run.config)
     finally:
-        service_run.output.point(service_run.output.current, service_run.summary.bundle)
+        point(service_run.output.current, service_run.summary.bundle)
     assert summary.verdict.ranker_dropped == "it is worse"
     assert "it is worse" in (summary.folder / "report.html").read_text()
     rows = Recommender.load(summary.bundle).recommend("u1")

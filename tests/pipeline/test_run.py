@@ -64,13 +64,21 @@ def test_going_back_to_earlier_settings_makes_their_bundle_live_again(cycle_run)
     assert not [name for name in rerun if name.endswith(("Examples", "Transform", "Trainer"))]
 
     again = Run.of(cycle_run.config_file)
-    assert {stage.name for stage in again.summary.stages if not stage.cached} == {"Gate", "Publish"}
+    assert {stage.name for stage in again.summary.stages if not stage.cached} == {
+        "Validate",
+        "Gate",
+        "Publish",
+    }
     assert Bundle.open(again.output.current).manifest.config.serving == cycle_run.config.serving
 
 
 def test_a_rerun_is_all_cached(service_run):
     again = Run.of(service_run.config_file, "--set", "gate.enabled=false")
-    assert [stage.name for stage in again.summary.stages if not stage.cached] == ["Gate", "Publish"]
+    assert [stage.name for stage in again.summary.stages if not stage.cached] == [
+        "Validate",
+        "Gate",
+        "Publish",
+    ]
     assert again.summary.bundle == service_run.summary.bundle
 
 

@@ -6,7 +6,8 @@ import pytest
 from nextwatch.components.evaluate.baselines import CO_WATCH, RECENT_POPULARITY, baselines
 from nextwatch.components.evaluate.holdout import Holdout
 from nextwatch.components.evaluate.ranking import RANKER, judge_ranking
-from nextwatch.components.evaluate.retrieval import MODEL, judge_retrieval
+from nextwatch.components.evaluate.retrieval import judge_retrieval
+from nextwatch.schemas.summary import MODEL
 from nextwatch.serving.request import Request
 from tests.jobs import Jobs
 from tests.logs import Logs, day, event, in_turn

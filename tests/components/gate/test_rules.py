@@ -9,9 +9,10 @@ import pytest
 from nextwatch.components.evaluate.baselines import baselines
 from nextwatch.components.evaluate.holdout import Holdout
 from nextwatch.components.evaluate.ranking import CANDIDATE_SCORE, RANKER, judge_ranking
-from nextwatch.components.evaluate.retrieval import MODEL, judge_retrieval
+from nextwatch.components.evaluate.retrieval import judge_retrieval
 from nextwatch.components.gate import rules
 from nextwatch.models.index import ExactIndex
+from nextwatch.schemas.summary import MODEL
 from nextwatch.serving.retrieval import Retriever
 from tests.jobs import Jobs
 from tests.logs import Logs, event

@@ -8,8 +8,9 @@ import pytest
 from scipy.special import softmax
 
 from nextwatch.components.evaluate.holdout import Holdout
-from nextwatch.components.evaluate.retrieval import MODEL, judge_retrieval
+from nextwatch.components.evaluate.retrieval import judge_retrieval
 from nextwatch.models.index import ExactIndex
+from nextwatch.schemas.summary import MODEL
 from nextwatch.serving.network import Network
 from nextwatch.serving.request import Request
 from nextwatch.serving.retrieval import Retriever

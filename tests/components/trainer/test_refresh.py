@@ -2,7 +2,7 @@
 
 import pytest
 
-from nextwatch.components.trainer.warm_start import save_state
+from nextwatch.components.trainer.state import save_state
 from nextwatch.models.index import ExactIndex
 from nextwatch.serving.network import Network
 from nextwatch.serving.request import Request
@@ -21,10 +21,9 @@ def next_after(tmp_path_factory):
     jobs = Jobs(logs.write(tmp_path_factory.mktemp("refresh")))
     before = jobs.training("candidate")
     base, folder = before.train(jobs.config), jobs.folder("base")
-    base.summary.write(folder)
-    save_state(folder, base.fitting.stepper, base.ids)
+    save_state(folder, base.fitting.stepper, base.ids, base.summary)
 
-    refreshed = jobs.training("candidate", whole_window=True).train(jobs.config, folder)
+    refreshed = jobs.training("candidate", whole_window=True).refresh(jobs.config, folder)
     assert refreshed.ids["video"][:6] != base.ids["video"]
     assert refreshed.summary.steps < base.summary.steps / 4
 

@@ -1,0 +1,45 @@
+"""Which of a table's dated files or folders a rolling window needs."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from itertools import pairwise
+from pathlib import Path
+
+from nextwatch.schemas.time import DAY, to_moment
+
+_DATE = re.compile(
+    r"(?<![\da-z])((?:19|20)\d\d)(?:/month=(\d\d?)/day=(\d\d?)|([-_/]?)(\d\d)\4(\d\d))(?!\d)", re.I
+)
+_STRAY_GAP = 7 * DAY
+
+
+def within_window(files: list[Path], length: int, as_of: int | None) -> list[Path]:
+    """Those that may hold events of the last `length` before `as_of`, and all without a date.
+
+    A date may be the first day of a file, its last, or that of its export, and in any zone. So a
+    file is taken to reach from the date before its own to the date after, and a day further.
+    """
+    dates = {file: _date_in(file) for file in files}
+    days = sorted({date for date in dates.values() if date is not None})
+    if not days:
+        return files
+    start = (_newest(days) - DAY if as_of is None else as_of) - length
+    first = max((day for day in days if day + DAY <= start), default=days[0])
+    later = (day for day in days if as_of is not None and day - DAY >= as_of)
+    last = min(later, default=days[-1])
+    return [file for file, date in dates.items() if date is None or first <= date <= last]
+
+
+def _date_in(file: Path) -> int | None:
+    """The last in the path, such as 2026-03-04, 20260304 or year=2026/month=3/day=4."""
+    for year, month, day, _, short_month, short_day in reversed(_DATE.findall(str(file))):
+        with suppress(ValueError):
+            return to_moment(datetime(int(year), int(month or short_month), int(day or short_day)))
+    return None
+
+
+def _newest(days: list[int]) -> int:
+    """A stray row makes a folder of its own, far beyond the others."""
+    close = [day for earlier, day in pairwise(days) if day - earlier <= _STRAY_GAP]
+    return close[-1] if close else days[0]

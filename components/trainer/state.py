@@ -1,0 +1,47 @@
+"""Carries what one model learned over to the next, by id and not by row."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nextwatch.features.ids import IdIndex
+from nextwatch.models.training_step import Stepper
+from nextwatch.schemas.summary import TrainingSummary
+
+STATE_FOLDER = "state"
+
+
+def save_state(
+    folder: Path, stepper: Stepper, ids: Mapping[str, pa.Array], summary: TrainingSummary
+) -> None:
+    """`ids` are those of each table's rows."""
+    model = stepper.model
+    summary.write(folder)
+    np.savez(folder / "network.npz", *(w.numpy() for w in model.network.trainable_variables))
+    for name, table in model.embeddings.tables.items():
+        np.savez(folder / f"{name}.npz", table.numpy(), stepper.sparse.accumulators[name].numpy())
+        pq.write_table(pa.table({"id": ids[name]}), folder / f"{name}.parquet")
+
+
+def restore_state(folder: Path, stepper: Stepper, ids: Mapping[str, pa.Array]) -> None:
+    """The rows of new ids stay as they are."""
+    model = stepper.model
+    with np.load(folder / "network.npz") as saved:
+        for weight, values in zip(model.network.trainable_variables, saved.values(), strict=True):
+            weight.assign(values)
+    for name, table in model.embeddings.tables.items():
+        if not (folder / f"{name}.npz").exists():
+            continue  # The first descriptors can arrive with the newest videos.
+        saved_ids = pq.read_table(folder / f"{name}.parquet")["id"]
+        # Row 0 is unused in both, so each id's row is one more than its place.
+        saved_rows = np.append(0, IdIndex(saved_ids).rows(ids[name]) + 1)
+        known = saved_rows > 0
+        with np.load(folder / f"{name}.npz") as saved:
+            variables = (table, stepper.sparse.accumulators[name])
+            for variable, old in zip(variables, saved.values(), strict=True):
+                values = variable.numpy()
+                values[known] = old[saved_rows[known]]
+                variable.assign(values)

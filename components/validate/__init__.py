@@ -1,0 +1,1 @@
+"""Whether the data is fit to train on."""

@@ -1,0 +1,3 @@
+from nextwatch.pipeline.cli import main
+
+main()

@@ -1,0 +1,62 @@
+"""What TFX's cache key leaves out: the files behind a path, the live bundle, and the code."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from functools import cache
+from importlib import metadata, resources
+from pathlib import Path
+from typing import Any
+
+from nextwatch.components.shelf import Shelf
+from nextwatch.schemas.inputs import Inputs
+from nextwatch.schemas.output import Output
+from nextwatch.schemas.summary import StageRun, Window
+
+_LOOK_AT_LIVE = ("Validate", "Gate", "Publish")
+_WARM_STARTED = ("CandidateTrainer", "RankerTrainer")
+_LIBRARIES = (
+    *("apache-beam", "duckdb", "keras", "numpy", "pyarrow", "scann"),
+    *("tensorflow", "tensorflow-transform", "tfx", "tfx-bsl"),
+)
+_IMPORT = re.compile(r"^ *from (nextwatch[\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def cache_key(stage: Any, inputs: Inputs, run_id: str, done: Mapping[str, StageRun]) -> str:
+    """`stage` is a TFX component, and `done` has the stages before it."""
+    parts: list[object] = [_library_versions(), *(_source(m) for m in modules_of(stage))]
+    if stage.id == "Ingest":
+        parts.append(inputs.files)
+    if stage.id in _LOOK_AT_LIVE:
+        parts.append(run_id)
+    if stage.id in _WARM_STARTED and inputs.config.warm_starts:
+        base = Shelf(Output(inputs.config.output)).base_for(Window.read(done["Split"].output))
+        parts.append(base and base.version)
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def modules_of(stage: Any) -> list[str]:
+    """Those of ours that the stage imports, directly or not."""
+    trainer = stage.exec_properties.get("run_fn", "").rpartition(".")[0]
+    waiting, found = [trainer or stage.executor_spec.executor_class.__module__], set[str]()
+    while waiting:
+        if (module := waiting.pop()) not in found and _source(module) is not None:
+            found.add(module)
+            for parent, names in _IMPORT.findall(_source(module) or ""):
+                waiting += [parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))]
+    return sorted(found)
+
+
+@cache
+def _source(module: str) -> str | None:
+    if not module.startswith("nextwatch."):
+        return None
+    _, layer, *inner = module.split(".")
+    path = Path(str(resources.files(f"nextwatch.{layer}")), *inner)
+    files = (path / "__init__.py", path.with_suffix(".py"))
+    return next((file.read_text(encoding="utf-8") for file in files if file.is_file()), None)
+
+
+@cache
+def _library_versions() -> list[str]:
+    return [metadata.version(library) for library in _LIBRARIES]

@@ -1,0 +1,109 @@
+"""Whenever a run is cut short, a reader sees a whole bundle and the next run carries on."""
+
+import contextlib
+import multiprocessing
+import random
+import resource
+import signal
+import time
+
+import psutil
+import pytest
+
+from nextwatch.pipeline.history import past_runs
+from nextwatch.serving.bundle import Bundle
+from tests.nights import Nights, rerun, run_within
+
+KILLS = 20
+
+
+@pytest.fixture(scope="module")
+def start():
+    """Starts a run in a fork of a process that has only imported TFX, which saves seconds."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(
+        ["tests.nights", "nextwatch.pipeline.dag", "nextwatch.pipeline.local"]
+    )
+
+    def started(service, days, largest_file=resource.RLIM_INFINITY):
+        process = context.Process(target=run_within, args=(service, days, largest_file))
+        process.start()
+        return process
+
+    return started
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    service = Nights.of(tmp_path_factory.mktemp("undisturbed"), days=6)
+    service.run(5)
+    return service.run(6)
+
+
+@pytest.fixture
+def service(tmp_path):
+    service = Nights.of(tmp_path, days=6)
+    service.run(5)
+    return service
+
+
+def await_stage(process, service, runs_before, place):
+    """Until the new run has got to the stage in that place."""
+    while process.is_alive():
+        if (new := past_runs(service.output)[runs_before:]) and len(new[0].stages) >= place:
+            return
+        time.sleep(0.005)
+
+
+def assert_as_if_undisturbed(summary, undisturbed):
+    own, expected = (Bundle.open(run.bundle).manifest for run in (summary, undisturbed))
+    assert summary.live
+    for name, checksum in expected.checksums.items():
+        assert own.checksums[name] == checksum or not name.startswith("logs/")
+    for probe, other in zip(own.probes, expected.probes, strict=True):
+        assert probe.scores == pytest.approx(other.scores, abs=1e-3)
+
+
+def test_twenty_kills_at_random_moments_lose_nothing(start, service, undisturbed):
+    draw, stages = random.Random(0), undisturbed.stages
+    # Every stage gets one, and Publish the rest. In order, since a finished stage is not run again.
+    places = [min(number, len(stages) - 1) for number in range(KILLS)]
+    old, finished, killed = service.live, set(), 0
+    for place in places:
+        runs_before, process = len(past_runs(service.output)), start(service, 6)
+        await_stage(process, service, runs_before, place)
+        time.sleep(draw.uniform(0, stages[place].seconds))
+        process.kill()
+        process.join()
+        killed += process.exitcode == -signal.SIGKILL
+        assert process.exitcode in (0, -signal.SIGKILL)
+        assert service.live == old or service.live.startswith("20260307")
+        attempt = past_runs(service.output)[-1]
+        assert not finished & rerun(attempt)
+        finished |= {stage.name for stage in attempt.stages}
+    assert killed >= KILLS - 3
+
+    resumed = service.run(6)
+    assert rerun(resumed) == set()
+    assert_as_if_undisturbed(resumed, undisturbed)
+    assert not list(service.output.bundles.glob(".*"))
+
+
+def test_writes_that_fail_lose_nothing(start, service, undisturbed):
+    """A limit on the size of a file fails a write as a full disk does, and needs no root."""
+    old, size = service.live, service.output.metadata.stat().st_size
+    for largest_file in (100, size, size + 100_000):
+        (process := start(service, 6, largest_file)).join()
+        assert process.exitcode
+        assert service.live == old
+    assert_as_if_undisturbed(service.run(6), undisturbed)
+
+
+def test_a_run_opens_no_port(start, tmp_path):
+    process, listening = start(Nights.of(tmp_path, days=3), 3), []
+    watched = psutil.Process(process.pid)
+    while process.is_alive():
+        with contextlib.suppress(psutil.Error):
+            listening += [c for c in watched.net_connections() if c.status == psutil.CONN_LISTEN]
+        time.sleep(0.05)
+    assert (process.exitcode, listening) == (0, [])
