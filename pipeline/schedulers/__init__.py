@@ -1,0 +1,1 @@
+"""The one pipeline definition, written out for other engines."""
