@@ -20,6 +20,9 @@ def build_index(model: InputArtifact[Model], index: OutputArtifact[NearestNeighb
     folder = place(model.uri)
     with fetched(folder / USER_VECTORS_FILE) as users:
         built = ScannIndex.build(read_vectors(folder), np.load(users))
+    recall = built.summary.recall
     with drafted(place(index.uri)) as local:
         built.save(local)
-    index.set_float_custom_property("recall", built.summary.recall)
+        del built
+        ScannIndex.load(local)  # ScaNN does not notice a write that a full disk cut short.
+    index.set_float_custom_property("recall", recall)

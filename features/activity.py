@@ -100,6 +100,10 @@ class Activity:
     def index(self) -> IdIndex:
         return IdIndex(self.users["user"])
 
+    def prepare_look_ups(self) -> None:
+        """Builds now what the first look-up of a user would."""
+        _ = self.index, self._starts
+
     def of_users(self, first: int, stop: int) -> "Activity":
         """The users with numbers from `first` up to `stop`, numbered from zero."""
         events = {}

@@ -121,6 +121,10 @@ class CandidateModel(Model):
         vectors = self.embeddings.all_vectors(OUTPUT_SPACE)
         return np.asarray(np.hstack([vectors, self._prior.now]) if self._prior else vectors)[1:]
 
+    def taste_columns(self) -> range:
+        """Those of a video's vector that say what it is like, and not how popular it is."""
+        return range(int(self._has_bias), self.embeddings.tables[OUTPUT_SPACE].shape[1])
+
     def _user_vectors(self, inputs: Batch, *, training: bool) -> tf.Tensor:
         users = self.network(dict(inputs), training=training)
         if self._prior:

@@ -20,6 +20,8 @@ SMALLEST_TREE = 20_000
 RECALL_DEPTH = 100
 TARGET_RECALL = 0.96
 """On the tuning sample, which leaves room for other users to get 0.95."""
+_VECTORS_FILE = "dataset.npy"
+"""ScaNN's own copy, which it scores exactly with."""
 _QUERIES_AT_ONCE = 128
 _VIDEOS_AT_ONCE = 16_384
 _RESCORING_COST = 20
@@ -68,9 +70,10 @@ def best(rows: NDArray[np.integer[Any]], scores: Vectors, depth: int) -> Found:
 
 
 class ScannIndex:
-    def __init__(self, searcher: Any, summary: IndexSummary) -> None:
+    def __init__(self, searcher: Any, summary: IndexSummary, vectors: Vectors) -> None:
         self._searcher = searcher
         self.summary = summary
+        self.vectors = vectors
 
     @classmethod
     def build(cls, vectors: Vectors, queries: Vectors) -> "ScannIndex":
@@ -83,7 +86,7 @@ class ScannIndex:
         needed = exact[:, -1:] - 1e-5 * np.maximum(np.abs(exact[:, -1:]), 1)
 
         def judged(searcher: Any, **search: int) -> "ScannIndex":
-            index = cls(searcher, summary.model_copy(update=search))
+            index = cls(searcher, summary.model_copy(update=search), vectors)
             index.summary.recall = float(np.mean(index.search(queries, depth)[1] >= needed))
             return index
 
@@ -100,7 +103,9 @@ class ScannIndex:
 
     @classmethod
     def load(cls, folder: Path) -> "ScannIndex":
-        return cls(_scann().load_searcher(str(folder)), IndexSummary.read(folder))
+        # Mapped, so that they take no memory until a request needs them.
+        vectors = np.asarray(np.load(folder / _VECTORS_FILE, mmap_mode="r"))
+        return cls(_scann().load_searcher(str(folder)), IndexSummary.read(folder), vectors)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)

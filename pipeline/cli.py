@@ -15,6 +15,7 @@ from nextwatch.pipeline.commands.recommend import recommend
 from nextwatch.pipeline.commands.rollback import rollback
 from nextwatch.pipeline.commands.run import run
 from nextwatch.pipeline.commands.runs import runs
+from nextwatch.pipeline.commands.serve import serve
 from nextwatch.pipeline.commands.stage import stage
 from nextwatch.schemas.errors import InputError, RefusedError
 
@@ -24,7 +25,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, check, run, inspect, recommend, ablate):
+for command in (demo, check, run, inspect, recommend, serve, ablate):
     app.command()(command)
 for command in (runs, rollback, prune, compile, stage):
     app.command(rich_help_panel="Operation")(command)

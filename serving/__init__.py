@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nextwatch.serving.recommender import Recommendation, Recommender
+    from nextwatch.serving.recommender import Recommender
+    from nextwatch.serving.rows import Recommendation
 
 __all__ = ["Recommendation", "Recommender"]
 

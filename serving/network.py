@@ -23,9 +23,13 @@ class Network:
         return cls(tf.saved_model.load(str(folder)))
 
     def __call__(self, features: Mapping[str, pa.Array]) -> NDArray[np.float32]:
-        (specs,), _ = self._serve.structured_input_signature
-        (output,) = self._serve({name: _tensor(features[name]) for name in specs}).values()
+        (output,) = self._serve(self.tensors(features)).values()
         return np.asarray(output)
+
+    def tensors(self, features: Mapping[str, pa.Array]) -> dict[str, tf.Tensor]:
+        """What the signature takes."""
+        (specs,), _ = self._serve.structured_input_signature
+        return {name: _tensor(features[name]) for name in specs}
 
 
 def _tensor(values: pa.Array) -> tf.Tensor:

@@ -1,10 +1,11 @@
 """Recommendations from a published bundle."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,61 +20,70 @@ from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.manifest import CANDIDATE_FOLDER, INDEX_FOLDER, LOGS_FOLDER, RANKER_FOLDER
 from nextwatch.schemas.storage import place
 from nextwatch.schemas.time import parse_moment, to_moment
+from nextwatch.serving.arguments import Id
 from nextwatch.serving.bundle import Bundle
+from nextwatch.serving.eligibility import Restrictions
 from nextwatch.serving.network import Network
-from nextwatch.serving.request import Id, Request
+from nextwatch.serving.other_sources import Candidate, other_candidates
+from nextwatch.serving.request import Request
 from nextwatch.serving.retrieval import Retriever
+from nextwatch.serving.rows import ROW_SCHEMA, Recommendation
+from nextwatch.serving.similar import Similarity
 from nextwatch.serving.stages import Stages
-from nextwatch.serving.video_vectors import read_videos
+from nextwatch.serving.video_vectors import read_taste_columns, read_videos
 
 _USERS_AT_ONCE = 256
 _SHARDS_KEPT = 16
 
 
-class Recommendation(TypedDict):
-    user: str | None
-    rank: int
-    """From 1."""
-    video: str
-    title: str | None
-    score: float
-    """The expected watch time in seconds if the list is ranked, or else the candidate score."""
-    candidate_score: float
-    source: str
-    version: str
-
-
-ROW_SCHEMA = pa.schema(
-    dict.fromkeys(Recommendation.__annotations__, pa.string())
-    | {"rank": pa.int64(), "score": pa.float32(), "candidate_score": pa.float32()}
-)
-
-
 class Recommender:
-    """Example:
-    recommender = Recommender.load("out/current")
-    recommender.recommend(user="u17", history=["v3"], k=10)
+    """Threads may share one.
+
+    Example:
+        recommender = Recommender.load("out/current")
+        recommender.recommend(user="u17", history=["v3"], k=10)
     """
 
     def __init__(self, bundle: Bundle) -> None:
         self._bundle, self.manifest, folder = bundle, bundle.manifest, bundle.folder
-        logs, has_ranker = folder / LOGS_FOLDER, self.manifest.has_ranker
+        config, has_ranker = self.manifest.config, self.manifest.has_ranker
+        logs = folder / LOGS_FOLDER
         self._store = Store(
-            logs, self.manifest.config, to_moment(self.manifest.as_of), logs if has_ranker else None
+            logs, config, to_moment(self.manifest.as_of), logs if has_ranker else None
         )
         self._shard = lru_cache(_SHARDS_KEPT)(self._store.activity)
-        candidate, index = folder / CANDIDATE_FOLDER, ScannIndex.load(folder / INDEX_FOLDER)
+        index, videos = ScannIndex.load(folder / INDEX_FOLDER), read_videos(folder)
         self.stages = Stages(
-            Retriever.of_network(
-                Network.load(candidate), index, read_videos(folder), self.manifest.config
-            ),
+            Retriever.of_network(Network.load(folder / CANDIDATE_FOLDER), index, videos, config),
             Network.load(folder / RANKER_FOLDER) if has_ranker else None,
         )
+        self._restrictions = Restrictions(
+            self.stages.retriever, index.vectors, self._store.catalogue, config.videos
+        )
+        self._similarity = Similarity(index.vectors[:, read_taste_columns(folder)], videos)
 
     @classmethod
     def load(cls, path: str | Path) -> "Recommender":
         """Raises `InputError`, naming the file, unless the bundle is whole."""
         return cls(Bundle.open(place(path)))
+
+    def warm_up(self) -> None:
+        """Reads every user now, so that no request waits for a file or needs it still there.
+
+        Raises `InputError` unless the bundle gives the scores that it gave when published.
+        """
+        self._shard = lru_cache(None)(self._store.activity)
+        for shard in range(self.shards):
+            self._shard(shard).prepare_look_ups()
+        for probe in self.manifest.probes:
+            scores = [row["score"] for row in self.recommend(probe.user)]
+            if len(scores) != len(probe.scores) or not np.allclose(
+                scores, probe.scores, 0.05, 0.05
+            ):
+                raise InputError(
+                    f"{self._bundle.folder}: gives {scores} for the user {probe.user!r}, "
+                    f"but was published with {probe.scores}"
+                )
 
     def recommend(
         self,
@@ -88,6 +98,10 @@ class Recommender:
         context: Mapping[str, Any] | None = None,
         seed_video: Id | None = None,
         time: datetime | str | None = None,
+        allow: Sequence[Id] | None = None,
+        block: Sequence[Id] = (),
+        where: Mapping[str, Any] | None = None,
+        candidates: Sequence[Candidate] = (),
     ) -> list[Recommendation]:
         """The best k videos, or as many as are eligible. Anything may be left out.
 
@@ -101,6 +115,11 @@ class Recommender:
             context: The request's, by the column names of `watches` and `impressions`.
             seed_video: The video beside which the list will be shown.
             time: When the request is made. By default, the end of the bundle's data.
+            allow: The only videos that may be given.
+            block: Videos that may not.
+            where: By the column names of `videos`, a value, a list of them, or `min` and `max`.
+            candidates: Videos from other sources, which are ranked with ours. A list that is not
+                ranked has no use for them.
         """
         request = Request(
             time=parse_moment(time or self.manifest.as_of, "time"),
@@ -112,18 +131,47 @@ class Recommender:
             context=context or {},
             seed_video=seed_video,
         )
-        rows = self._rows(self.moment(request), k, rank).to_pylist()
-        return [row | {"user": None if user is None else str(user)} for row in rows]
+        at, eligibility = self.moment(request), self._restrictions.eligibility(allow, block, where)
+        stages = replace(self.stages, retriever=self._restrictions.retriever(eligibility))
+        others = other_candidates(candidates, at, eligibility) if len(candidates) else None
+        lists = stages.lists(at, self._checked(k, len(candidates)), ranked=rank, others=others)
+        users = pa.repeat(pa.scalar(None if user is None else str(user), pa.string()), len(lists))
+        return list(self._rows(lists, users).to_pylist())
 
-    def recommend_all(self, k: int = 10, *, rank: bool = True) -> Iterator[pa.Table]:
-        """The lists of every user in the bundle, as tables of `Recommendation` rows."""
-        return in_threads(lambda at: self._rows(at, k, rank), self._everyone_now())
+    def similar(
+        self,
+        video: Id,
+        k: int = 10,
+        *,
+        allow: Sequence[Id] | None = None,
+        block: Sequence[Id] = (),
+        where: Mapping[str, Any] | None = None,
+    ) -> list[Recommendation]:
+        """The k videos that are most like this one, by a cosine that leaves popularity out."""
+        row = int(self.stages.retriever.rows(pa.array([str(video)]))[0])
+        if row < 0:
+            raise InputError(f"video: the bundle has no vector for {str(video)!r}")
+        eligibility = self._restrictions.eligibility(allow, block, where)
+        lists = self._similarity.nearest(row, self._checked(k), eligibility)
+        return list(self._rows(lists, pa.nulls(len(lists), pa.string())).to_pylist())
 
-    def _everyone_now(self) -> Iterator[Moments]:
-        for past in self._store.all_pasts():
-            users = np.arange(len(past.activity.users))
-            now = pa.table({"user": users, "time": np.full(len(users), self._store.as_of)})
-            yield from Moments(past, now).batches(_USERS_AT_ONCE)
+    @property
+    def shards(self) -> int:
+        """How many groups the bundle's users are in."""
+        return self._store.summary.shards
+
+    def recommend_all(
+        self, k: int = 10, *, rank: bool = True, shards: Iterable[int] | None = None
+    ) -> Iterator[pa.Table]:
+        """The lists of every user, or of those in some `shards`, as tables of rows."""
+
+        def rows(at: Moments) -> pa.Table:
+            lists = self.stages.lists(at, self._checked(k), ranked=rank)
+            return self._rows(lists, at.user_ids.take(lists["moment"]))
+
+        return in_threads(
+            rows, self._everyone_now(range(self.shards) if shards is None else shards)
+        )
 
     def watched(self, user: Id) -> list[dict[str, str | None]]:
         """The `video` and `title` of each of a user's watches in the bundle, oldest first."""
@@ -135,21 +183,29 @@ class Recommender:
         """The point from which a request's features are computed."""
         return request.moment(self._store, self._stored(request.user))
 
+    def _everyone_now(self, shards: Iterable[int]) -> Iterator[Moments]:
+        for past in (past for shard in shards for past in self._store.pasts(shard)):
+            users = np.arange(len(past.activity.users))
+            now = pa.table({"user": users, "time": np.full(len(users), self._store.as_of)})
+            yield from Moments(past, now).batches(_USERS_AT_ONCE)
+
     def _stored(self, user: Id | None) -> Activity | None:
         if user is None:
             return None
         ids = pa.array([str(user)])
-        shard = self._shard(int(shard_of(ids, self._store.summary.shards)[0]))
+        shard = self._shard(int(shard_of(ids, self.shards)[0]))
         number = int(shard.index.rows(ids)[0])
         return shard.of_users(number, number + 1) if number >= 0 else None
 
-    def _rows(self, at: Moments, k: int, rank: bool) -> pa.Table:
+    def _checked(self, k: int, others: int = 0) -> int:
         if k < 1:
             raise InputError(f"k must be at least 1, got {k}")
-        lists = self.stages.lists(at, min(k, len(self.stages.retriever.videos)), ranked=rank)
+        return min(k, len(self.stages.retriever.videos) + others)
+
+    def _rows(self, lists: pa.Table, users: pa.Array) -> pa.Table:
         columns = {
             **dict(zip(lists.column_names, lists.columns, strict=True)),
-            "user": at.user_ids.take(lists["moment"]),
+            "user": users,
             "title": self._store.catalogue.titles(lists["video"]),
             "version": pa.repeat(self.manifest.version, len(lists)),
         }

@@ -1,6 +1,7 @@
 """The first stage: from all videos to the best few that a user may be shown."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,17 +21,21 @@ _SPARE = 64
 """Searched beyond k at first, which is enough for most users' watched videos."""
 
 
+@dataclass(frozen=True)
 class Retriever:
-    """Args:
-    queries: Gives what to search `index` with at each moment.
-    videos: The id of each row of the index.
-    """
+    queries: Callable[[Moments], NDArray[Any]]
+    """Gives what to search `index` with at each moment."""
+    index: Index
+    videos: pa.Array
+    """The id of each row of the index."""
+    rows: Callable[[pa.Array | pa.ChunkedArray], Ints]
+    """The reverse, with -1 for an unknown id."""
 
-    def __init__(self, queries: Callable[[Moments], NDArray[Any]], index: Index, videos: pa.Array):
-        self.queries = queries
-        self.videos = videos
-        self.rows = IdIndex(videos).rows
-        self._index = index
+    @classmethod
+    def of(
+        cls, queries: Callable[[Moments], NDArray[Any]], index: Index, videos: pa.Array
+    ) -> "Retriever":
+        return cls(queries, index, videos, IdIndex(videos).rows)
 
     @classmethod
     def of_network(
@@ -42,18 +47,19 @@ class Retriever:
         def user_vectors(at: Moments) -> Vectors:
             return network(compute(features, at))
 
-        return cls(user_vectors, index, videos)
+        return cls.of(user_vectors, index, videos)
 
     def nominate(self, at: Moments, k: int) -> pa.Table:
         """`moment`, `video` and `candidate_score`: each moment's best k, in order.
 
         Watched videos are left out, and the search goes deeper until k others are found.
         """
-        queries, barred, size = self.queries(at), self._barred(at), len(self._index)
+        queries, barred, size = self.queries(at), self._barred(at), len(self.index)
         pending, depth, found = np.arange(len(at)), min(k + _SPARE, size), []
         while len(pending):
-            rows, scores = self._index.search(queries[pending], depth)  # [pending, depth]
-            eligible = (rows >= 0) & ~_is_among(pending[:, None] * size + rows, barred)
+            rows, scores = self.index.search(queries[pending], depth)  # [pending, depth]
+            pairs = pending[:, None] * len(self.videos) + rows
+            eligible = (rows >= 0) & ~_is_among(pairs, barred)
             done = (eligible.sum(axis=1) >= k) | (depth == size)
             kept = eligible & (eligible.cumsum(axis=1) <= k) & done[:, None]
             found.append((pending[kept.nonzero()[0]], rows[kept], scores[kept]))
@@ -68,7 +74,7 @@ class Retriever:
             return np.empty(0, np.int64)
         moments, videos = at.seen()
         rows = self.rows(videos)
-        return np.sort((moments * len(self._index) + rows)[rows >= 0])
+        return np.sort((moments * len(self.videos) + rows)[rows >= 0])
 
 
 def _is_among(values: Ints, ordered: Ints) -> NDArray[np.bool_]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nextwatch.features.arrays import ints, positions
 from nextwatch.features.moments import Moments
@@ -21,12 +22,20 @@ class Stages:
     retriever: Retriever
     ranker: Network | None = None
 
-    def lists(self, at: Moments, k: int, *, ranked: bool = True) -> pa.Table:
-        """`moment`, `rank`, `video`, `score`, `source` and `candidate_score`, in order."""
+    def lists(
+        self, at: Moments, k: int, *, ranked: bool = True, others: pa.Table | None = None
+    ) -> pa.Table:
+        """`moment`, `rank`, `video`, `score`, `source` and `candidate_score`, in order.
+
+        `others` are further candidates for a single moment, which the ranker judges with ours.
+        """
         ranker = self.ranker if ranked else None
         depth = max(k, candidate_count(at.past.config, len(self.retriever.videos))) if ranker else k
         lists = self.retriever.nominate(at, depth)
         lists = lists.append_column("source", _sources(at, self.retriever).take(lists["moment"]))
+        if ranker and others is not None:
+            new = pc.invert(pc.is_in(others["video"], lists["video"]))
+            lists = pa.concat_tables([lists, others.filter(new)]).combine_chunks()
         if ranker and len(lists):
             lists = rank(ranker, at, lists, k)
         else:

@@ -4,16 +4,20 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from nextwatch.features.arrays import contiguous
 from nextwatch.features.parquet import read_parquet, write_parquet
 from nextwatch.models.index import Vectors
 from nextwatch.schemas.manifest import VIDEO_VECTORS_FILE
 
+_TASTE = b"taste_columns"
 
-def write_video_vectors(folder: Path, videos: pa.Array, vectors: Vectors) -> None:
+
+def write_video_vectors(folder: Path, videos: pa.Array, vectors: Vectors, taste: range) -> None:
     column = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
-    table = pa.table({"video": videos, "vector": column})
+    metadata = {_TASTE: f"{taste.start}:{taste.stop}"}
+    table = pa.table({"video": videos, "vector": column}, metadata=metadata)
     write_parquet(table, folder / VIDEO_VECTORS_FILE, use_dictionary=False, compression="none")
 
 
@@ -24,6 +28,12 @@ def read_videos(folder: Path) -> pa.Array:
 def read_vectors(folder: Path) -> Vectors:
     column = _column(folder, "vector")
     return np.asarray(column.flatten()).reshape(len(column), -1)
+
+
+def read_taste_columns(folder: Path) -> slice:
+    """The part of each vector that is left without its bias and its popularity."""
+    metadata = pq.read_schema(folder / VIDEO_VECTORS_FILE).metadata or {}
+    return slice(*map(int, metadata[_TASTE].split(b":"))) if _TASTE in metadata else slice(None)
 
 
 def _column(folder: Path, name: str) -> pa.Array:

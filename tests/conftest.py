@@ -1,5 +1,7 @@
 """The two whole runs that the tests share. Each takes most of a minute, whatever its size."""
 
+import gc
+
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import settings
@@ -11,6 +13,11 @@ from tests.logs import CYCLE, Logs, in_turn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """A run collects garbage after each stage, which need not visit all of TFX's modules."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,8 @@ import tensorflow as tf
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from nextwatch.components.examples.job import ExampleJob
-from nextwatch.components.examples.records import encode, feature_spec, split_files
+from nextwatch.components.examples.layout import split_files
+from nextwatch.components.examples.records import encode, feature_spec
 from nextwatch.components.ingest.job import ingest_logs
 from nextwatch.components.ingest.preflight import preflight
 from nextwatch.components.split import choose_window
@@ -17,7 +18,8 @@ from nextwatch.components.transform.component import analyse
 from nextwatch.components.transform.preprocessing import Preprocessing, network_batch
 from nextwatch.components.video_stats import write_video_stats
 from nextwatch.features.store import Store
-from nextwatch.pipeline.inspection import read_records
+from nextwatch.pipeline.inspection.records import Selection
+from nextwatch.pipeline.inspection.transformed import raw_and_transformed
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.features import Kind, example_spec
 
@@ -74,7 +76,10 @@ class Jobs:
 
 def records_in(files, graph=None):
     """By user, and in each user's order of time."""
-    return sorted(read_records(files, None, graph), key=lambda record: record["user"])
+    records = Selection(files).records()
+    if graph:
+        records = (raw | own for raw, own in raw_and_transformed(Selection(files), graph))
+    return sorted(records, key=lambda record: record["user"])
 
 
 def transformed(training, name, values):

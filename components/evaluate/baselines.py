@@ -47,7 +47,7 @@ def baselines(store: Store, window: Window) -> dict[str, Retriever]:
     return {
         RECENT_POPULARITY: _same_for_all(floats(counts["recent"]) + tie_break, videos),
         DECAYED_POPULARITY: _same_for_all(decayed, videos),
-        CO_WATCH: Retriever(last_watched, co_watch, videos),
+        CO_WATCH: Retriever.of(last_watched, co_watch, videos),
     }
 
 
@@ -102,7 +102,7 @@ def _co_watches(store: Store, window: Window, videos: pa.Array) -> sparse.csr_ar
 
 
 def _same_for_all(scores: Floats, videos: pa.Array) -> Retriever:
-    return Retriever(lambda at: np.ones((len(at), 1), np.float32), _FixedIndex(scores), videos)
+    return Retriever.of(lambda at: np.ones((len(at), 1), np.float32), _FixedIndex(scores), videos)
 
 
 class _FixedIndex:

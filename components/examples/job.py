@@ -12,13 +12,8 @@ import pyarrow as pa
 
 from nextwatch.components.examples.digest import Digest, digest_folder
 from nextwatch.components.examples.label_log import write_labels
-from nextwatch.components.examples.records import (
-    SCHEMA_FILE,
-    RecordWriter,
-    encode,
-    example_schema,
-    split_folder,
-)
+from nextwatch.components.examples.layout import SCHEMA_FILE, shard_file
+from nextwatch.components.examples.records import RecordWriter, encode, example_schema
 from nextwatch.components.jobs import for_each_shard
 from nextwatch.features.arrays import Ints
 from nextwatch.features.catalogue import CATALOGUE_FILE
@@ -74,13 +69,12 @@ class ExampleJob:
         return summary
 
     def _write(self, shard: int) -> Counter[str]:
-        name = f"part-{shard:05d}.tfrecord.gz"
         other_table = "searches" if self.spec.stage == "candidate" else "impressions"
         digests, labels = Merger(Digest.merge), []
         with ExitStack() as stack:
             writers = {}
             for split in self.splits:
-                file = stack.enter_context(drafted(split_folder(self.folder, split) / name))
+                file = stack.enter_context(drafted(shard_file(self.folder, split, shard)))
                 writers[split] = stack.enter_context(RecordWriter(file))
             for past in self.store.pasts(shard, "watches", other_table):
                 ends = window_ends(past, self.window, whole=self.whole_window)

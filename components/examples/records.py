@@ -1,27 +1,23 @@
-"""Arrow batches to gzipped TFRecords of tf.train.Example, and back."""
+"""Arrow batches to gzipped TFRecords of tf.train.Example."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 import tensorflow as tf
-from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 from tensorflow_transform.tf_metadata import schema_utils
 from tfx_bsl.coders import example_coder
 
 from nextwatch.schemas.features import Feature, Kind
-from nextwatch.schemas.storage import children, fetched
 
-SCHEMA_FILE = "schema.pbtxt"
 _BOUNDS = {
     "example_age": (0, math.inf),
     "weight": (1, math.inf),
     "clicked": (0, 1),
     "watch_time": (0, math.inf),
 }
-_GZIP_MAGIC = b"\x1f\x8b\x08"
 
 
 def feature_spec(fields: Sequence[Feature]) -> dict[str, object]:
@@ -41,18 +37,6 @@ def example_schema(fields: Sequence[Feature]) -> schema_pb2.Schema:
     return schema
 
 
-def read_schema(examples: Path) -> schema_pb2.Schema:
-    return text_format.Parse((examples / SCHEMA_FILE).read_text(), schema_pb2.Schema())
-
-
-def split_folder(examples: Path, split: str) -> Path:
-    return examples / f"Split-{split}"
-
-
-def split_files(examples: Path, split: str) -> list[Path]:
-    return [file for file in children(split_folder(examples, split)) if file.suffix == ".gz"]
-
-
 def encode(columns: Mapping[str, pa.Array]) -> list[bytes]:
     """Serialises a whole batch in C++."""
     batch = pa.record_batch({name: _as_lists(values) for name, values in columns.items()})
@@ -69,24 +53,6 @@ class RecordWriter(tf.io.TFRecordWriter):
         for record in records:
             self.write(record)
         self.count += len(records)
-
-
-def serialized(file: Path, batch_size: int) -> tf.data.Dataset:
-    """Batches of the records in a plain or gzipped file."""
-    return tf.data.TFRecordDataset(str(file), "GZIP" if is_gzip(file) else "").batch(batch_size)
-
-
-def is_gzip(file: Path) -> bool:
-    with file.open("rb") as stream:
-        return stream.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
-
-
-def decoded(file: Path, batch_size: int) -> Iterator[pa.RecordBatch]:
-    """Every column is a list column."""
-    decoder = example_coder.ExamplesToRecordBatchDecoder()
-    with fetched(file) as local:
-        for records in serialized(local, batch_size):
-            yield decoder.DecodeBatch(records.numpy().tolist())
 
 
 def _as_lists(values: pa.Array) -> pa.Array:

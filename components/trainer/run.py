@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from tfx.components.trainer.fn_args_utils import FnArgs
 
-from nextwatch.components.examples.records import split_files
+from nextwatch.components.examples.layout import split_files
 from nextwatch.components.tfx_storage import register_buckets
 from nextwatch.components.trainer.state import STATE_FOLDER, save_state
 from nextwatch.components.trainer.tensorboard import write_curves
@@ -54,7 +54,9 @@ def _save(folder: Path, training: Training, trained: Trained) -> None:
     save_state(folder / STATE_FOLDER, stepper, trained.ids, trained.summary)
     if not isinstance(model := stepper.model, CandidateModel):
         return
-    write_video_vectors(folder, trained.ids[VIDEO_SPACE], model.video_vectors())
+    write_video_vectors(
+        folder, trained.ids[VIDEO_SPACE], model.video_vectors(), model.taste_columns()
+    )
     # The newest examples, since their age is nearest to a request's.
     newest = trained.fitting.newest(min(1, _USER_VECTORS / len(training.examples)))
     sample = training.examples.subset(newest & (newest.cumsum() <= _USER_VECTORS))

@@ -21,7 +21,6 @@ from nextwatch.components.trainer.fitting import Fitting
 from nextwatch.components.trainer.state import restore_state
 from nextwatch.components.trainer.training_set import TrainingSet, transformed_batches
 from nextwatch.components.trainer.warm_start import MOST_NEW, WarmStart, recipe
-from nextwatch.components.transform.vocabularies import read_vocabulary
 from nextwatch.features.catalogue import Catalogue
 from nextwatch.features.descriptors import days_online, descriptors, new_videos
 from nextwatch.features.ids import IdIndex
@@ -35,6 +34,7 @@ from nextwatch.schemas.config import Candidate, Config
 from nextwatch.schemas.errors import InputError, RefusedError
 from nextwatch.schemas.features import ATTRIBUTE_SPACE, VIDEO_SPACE, ExampleSpec
 from nextwatch.schemas.summary import ExamplesSummary, Origin, Sizes, TrainingSummary, Window
+from nextwatch.schemas.vocabulary import read_vocabulary
 
 FEWEST_REFRESH_STEPS = 50
 

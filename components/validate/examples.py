@@ -11,7 +11,7 @@ from tfx.components.statistics_gen.executor import DEFAULT_FILE_NAME
 from tfx.types.standard_artifacts import Examples, ExampleStatistics
 
 from nextwatch.components.annotations import InputArtifact, component
-from nextwatch.components.examples.records import read_schema, split_folder
+from nextwatch.components.examples.layout import read_schema, split_folder
 from nextwatch.schemas.errors import RefusedError
 from nextwatch.schemas.storage import place
 

@@ -9,7 +9,7 @@ from tempfile import mkdtemp
 from nextwatch.components.evaluate.holdout import Holdout
 from nextwatch.components.evaluate.ranking import RANKER, judge_ranking
 from nextwatch.components.evaluate.retrieval import judge_retrieval
-from nextwatch.components.examples.records import split_files
+from nextwatch.components.examples.layout import split_files
 from nextwatch.components.trainer.training import Trained, Training
 from nextwatch.features.store import Store
 from nextwatch.models.candidate_model import CandidateModel
@@ -58,7 +58,7 @@ class Laboratory:
             stages = self.session.stages(
                 self.inputs.model_copy(update={"config": config}), until="examples"
             )
-            self._made[key] = {stage.name: stage.output for stage in stages}
+            self._made[key] = {stage.name: stage.output for stage in stages if stage.outputs}
         return self._made[key]
 
     def _remembered(self, variant: Variant, config: Config, made: dict[str, Path]) -> Measurement:

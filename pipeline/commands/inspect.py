@@ -1,89 +1,80 @@
-import json
-from contextlib import closing
-from itertools import chain, islice
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
-from rich.console import Console
-from rich.table import Table
 
-from nextwatch.pipeline.commands.options import Json
-from nextwatch.pipeline.list_output import printable
-from nextwatch.pipeline.terminal import libraries_logging_to, until_pipe_closes
-from nextwatch.schemas.config_file import load_config
+from nextwatch.pipeline.commands.options import Json, Overrides
+from nextwatch.pipeline.table_files import out_file
+from nextwatch.pipeline.terminal import until_pipe_closes
 from nextwatch.schemas.errors import InputError
-from nextwatch.schemas.output import Output
 
-_ITEMS_SHOWN = 12
+_RECORDS_SHOWN = 5
+
+
+def _view(name: str, help: str) -> object:
+    return typer.Option(name, help=help, rich_help_panel="Views")
 
 
 def inspect(
     sources: Annotated[
-        list[Path], typer.Argument(metavar="CONFIG_OR_FILES", help="A config, or TFRecord files.")
+        list[str],
+        typer.Argument(metavar="CONFIG_OR_FILES", help="A config, or TFRecord files or folders."),
     ],
     stage: Annotated[
         Literal["candidate", "ranker"], typer.Option(help="Which network's examples.")
     ] = "candidate",
     split: Annotated[Literal["train", "eval"], typer.Option(help="Which split.")] = "train",
     user: Annotated[str | None, typer.Option(metavar="ID", help="Only this user's.")] = None,
-    limit: Annotated[int, typer.Option(min=0, help="How many to show; 0 is all.")] = 5,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=0, help="How many; 0 is all. By default 5 are shown, or all are read."),
+    ] = None,
+    full: Annotated[bool, _view("--full", "Every feature of each record.")] = False,
     transformed: Annotated[
-        bool, typer.Option("--transformed", help="Show values as the network takes them.")
+        bool, _view("--transformed", "Each value beside what the network takes.")
     ] = False,
+    timeline: Annotated[
+        bool, _view("--timeline", "The watches of --user, with each label and its history.")
+    ] = False,
+    stats: Annotated[
+        bool, _view("--stats", "Examples per user, example age, and each feature.")
+    ] = False,
+    audit: Annotated[
+        bool, _view("--audit", "Check both splits against the logs for leakage.")
+    ] = False,
+    out: Annotated[str | None, _view("--out", "Write the records to this .parquet file.")] = None,
+    overrides: Overrides = None,
     as_json: Json = False,
 ) -> None:
     """Show the TFRecords of a config's latest run, or of any tf.train.Example files."""
-    files, graph = _locate(sources, stage, split)
-    if transformed and not graph:
-        raise InputError("--transformed needs a config, which leads to the run's vocabularies")
-    with libraries_logging_to(None):
-        from nextwatch.pipeline.inspection import read_records
+    # Imported late, so that the other commands start without protocol buffers.
+    from nextwatch.pipeline.inspection.examples import Examples
+    from nextwatch.pipeline.inspection.export import export_records
+    from nextwatch.pipeline.inspection.printer import Printer
+    from nextwatch.pipeline.inspection.records import Selection, files_at
 
-        records = read_records(files, user, graph if transformed else None)
-        # TensorFlow logs as it starts up, which is on the first record.
-        first = list(islice(records, 1))
-    if not first:
-        Console(stderr=True).print("No records match.")
-    console = Console(highlight=False)
-    with until_pipe_closes(), closing(records):
-        for record in islice(chain(first, records), limit or None):
-            if as_json:
-                print(json.dumps(record))
-            else:
-                console.print(_card(record), "")
-
-
-def _locate(sources: list[Path], stage: str, split: str) -> tuple[list[Path], Path | None]:
-    """The files, and TF-Transform's graph if it is known."""
-    if sources[0].suffix.lower() in (".yaml", ".yml"):
-        output = Output(load_config(sources[0]).output)
-        if not (files := sorted(output.examples(stage).glob(f"Split-{split}/*"))):
-            raise InputError(
-                f"{output.examples(stage)}: no {stage} examples yet; "
-                f"`nextwatch run {sources[0]} --until examples` makes them"
-                + " from impressions"
-                * (stage == "ranker")
-            )
-        return files, output.transform(stage)
-    if missing := [source for source in sources if not source.is_file()]:
-        raise InputError(f"{missing[0]}: no such file")
-    return sources, None
-
-
-def _card(record: dict[str, Any]) -> Table:
-    card = Table.grid(padding=(0, 2))
-    card.add_column(style="bold")
-    card.add_column(overflow="fold")
-    for name, value in record.items():
-        card.add_row(printable(name), printable(_shown(value)))
-    return card
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, list) and value:
-        cut = f"({len(value)} in all) … " * (len(value) > _ITEMS_SHOWN)
-        return cut + ", ".join(map(_shown, value[-_ITEMS_SHOWN:]))
-    if value in (None, "", []):
-        return "–"
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    if sum([full or transformed, timeline, stats, audit, bool(out)]) > 1:
+        raise InputError("expected only one of the views; see --help")
+    if timeline and (user is None or stage != "candidate"):
+        raise InputError("--timeline needs --user, and shows the candidate network's examples")
+    is_config = Path(sources[0]).suffix.lower() in (".yaml", ".yml")
+    if is_config and len(sources) > 1:
+        raise InputError(f"expected one config, or else files; got {sources[1]} too")
+    examples = Examples.of(Path(sources[0]), overrides or (), stage) if is_config else None
+    files = examples.files(split, user) if examples else files_at(sources)
+    if limit is None:
+        limit = 0 if stats or audit or out else _RECORDS_SHOWN
+    printer = Printer(Selection(files, user, limit), examples, as_json)
+    with until_pipe_closes():
+        if out:
+            export_records(printer.selection, out_file(out, [".parquet"]))
+        elif timeline:
+            printer.timeline()
+        elif stats:
+            printer.statistics()
+        elif audit:
+            printer.audit()
+        elif transformed:
+            printer.transformed()
+        else:
+            printer.records(full=full)

@@ -6,6 +6,9 @@ from typing import Annotated
 import typer
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML config.")]
+BundlePath = Annotated[
+    str, typer.Argument(metavar="BUNDLE", help="A bundle's folder, such as out/current.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, and nothing else.")]
 Overrides = Annotated[
     list[str] | None,

@@ -1,62 +1,95 @@
 import csv
 import json
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Annotated
 
 import pyarrow as pa
 import typer
 from rich.console import Console
 
-from nextwatch.pipeline.commands.options import Json
-from nextwatch.pipeline.list_output import check_out_file, list_table, write_lists
+from nextwatch.pipeline.commands.options import BundlePath, Json
+from nextwatch.pipeline.list_output import list_table
+from nextwatch.pipeline.table_files import out_file, write_tables
 from nextwatch.pipeline.terminal import libraries_logging_to, until_pipe_closes
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.output import follow
 from nextwatch.schemas.storage import place
 from nextwatch.serving.bundle import Bundle
+from nextwatch.serving.rows import ROW_SCHEMA
+
+
+def _ids_option(help: str) -> object:
+    return typer.Option(metavar="ID,ID", help=help, show_default=False)
 
 
 def recommend(
-    bundle: Annotated[str, typer.Argument(help="A bundle's folder, such as out/current.")],
+    bundle: BundlePath,
     user: Annotated[str | None, typer.Option(metavar="ID", help="Recommend for this user.")] = None,
     history: Annotated[
-        str | None,
-        typer.Option(metavar="ID,ID", help="Videos watched, oldest first, quoted as in CSV."),
+        str | None, _ids_option("Videos watched, oldest first, quoted as in CSV.")
+    ] = None,
+    similar: Annotated[
+        str | None, typer.Option(metavar="ID", help="Videos like this one instead.")
     ] = None,
     everyone: Annotated[bool, typer.Option("--all", help="Recommend for every user.")] = False,
     k: Annotated[int, typer.Option("-k", min=1, help="The length of each list.")] = 10,
     rank: Annotated[bool, typer.Option(help="Order by expected watch time.")] = True,
-    out: Annotated[Path | None, typer.Option(help="Write a .parquet or .csv file.")] = None,
+    allow: Annotated[str | None, _ids_option("The only videos that may be given.")] = None,
+    block: Annotated[str | None, _ids_option("Videos that may not.")] = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write a .parquet or .csv file.")
+    ] = None,
+    beam: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OPTION", help="For the Beam job of --all with --out."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Recommend videos from a bundle."""
-    if everyone == (user is not None or history is not None):
-        raise InputError("expected --user or --history (or both), or else --all")
-    if out:
-        check_out_file(out)
-    watched, opened = _ids(history or ""), Bundle.open(place(bundle))
+    if everyone + (similar is not None) + (user is not None or history is not None) != 1:
+        raise InputError("expected --user or --history (or both), or else --similar, or else --all")
+    if everyone and (allow is not None or block is not None):
+        raise InputError("--allow and --block are for one list, and not for --all")
+    if beam and not (everyone and out):
+        raise InputError("--beam needs --all and --out")
+    file, folder = out_file(out) if out else None, follow(place(bundle))
+    watched, blocked = _ids(history, "--history"), _ids(block, "--block")
+    allowed = None if allow is None else _ids(allow, "--allow")
+    opened = Bundle.open(folder)
     with libraries_logging_to(None):
-        from nextwatch.serving.recommender import ROW_SCHEMA, Recommender
+        if everyone and file:
+            from nextwatch.pipeline.everyone import export_lists
+
+            return export_lists(folder if beam else opened.folder, file, k, rank, beam or ())
+
+        from nextwatch.serving.recommender import Recommender
 
         recommender = Recommender(opened)
         if everyone:
-            tables = recommender.recommend_all(k, rank=rank)
+            tables: Iterable[pa.Table] = recommender.recommend_all(k, rank=rank)
+        elif similar is not None:
+            rows = recommender.similar(similar, k, allow=allowed, block=blocked)
         else:
-            rows = recommender.recommend(user, watched, k, rank=rank)
-            tables = iter([pa.Table.from_pylist(rows, ROW_SCHEMA)])
-    if out:
-        write_lists(tables, out)
-        return
+            rows = recommender.recommend(user, watched, k, rank=rank, allow=allowed, block=blocked)
+    if not everyone:
+        tables = [pa.Table.from_pylist(rows, ROW_SCHEMA)]
+    if file:
+        return write_tables(tables, ROW_SCHEMA, file)
+    return _print(tables, with_user=everyone, as_json=as_json)
+
+
+def _print(tables: Iterable[pa.Table], *, with_user: bool, as_json: bool) -> None:
     with until_pipe_closes():
         for table in tables:
             if as_json:
                 for row in table.to_pylist():
                     print(json.dumps(row))
             else:
-                Console(highlight=False).print(list_table(table.to_pylist(), with_user=everyone))
+                Console(highlight=False).print(list_table(table.to_pylist(), with_user=with_user))
 
 
-def _ids(line: str) -> list[str]:
+def _ids(line: str | None, option: str) -> list[str]:
     try:
-        return [video for row in csv.reader([line]) for video in row if video]
+        return [video for row in csv.reader([line or ""]) for video in row if video]
     except csv.Error:
-        raise InputError(f"--history: expected one line of ids, got {line!r}") from None
+        raise InputError(f"{option}: expected one line of ids, got {line!r}") from None

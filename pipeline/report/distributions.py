@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextwatch.components.examples.job import SAMPLE_SIZE
-from nextwatch.components.examples.records import decoded, split_files
+from nextwatch.components.examples.layout import split_files
 from nextwatch.features.arrays import Floats, Ints, floats, ints
+from nextwatch.pipeline.inspection.tfrecords import decoded
 
 QUANTILES = {"min": 0, "5%": 0.05, "25%": 0.25, "median": 0.5, "75%": 0.75, "95%": 0.95, "max": 1}
 
@@ -41,10 +41,7 @@ class Sample:
 
     @classmethod
     def read(cls, examples: Path) -> Self:
-        batches = (
-            b for file in split_files(examples, "sample") for b in decoded(file, SAMPLE_SIZE)
-        )
-        tables = (pa.Table.from_batches([batch]) for batch in batches)
+        tables = (table for file in split_files(examples, "sample") for table in decoded(file))
         return cls(pa.concat_tables(tables, promote_options="default"))
 
     def spreads(self) -> dict[str, Spread]:

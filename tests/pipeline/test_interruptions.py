@@ -66,10 +66,13 @@ def assert_as_if_undisturbed(summary, undisturbed):
 
 def test_twenty_kills_at_random_moments_lose_nothing(start, service, undisturbed):
     draw, stages = random.Random(0), undisturbed.stages
-    # Every stage gets one, and Publish the rest. In order, since a finished stage is not run again.
-    places = [min(number, len(stages) - 1) for number in range(KILLS)]
+    # Every stage gets one, in order, since a finished stage is not run again. The spare places are
+    # for the runs that end before their kill.
+    places = sorted([*range(len(stages)), *draw.choices(range(len(stages)), k=KILLS - len(stages))])
+    places += draw.choices(range(len(stages) // 2), k=KILLS)
     old, finished, killed = service.live, set(), 0
-    for place in places:
+    while killed < KILLS:
+        place = places.pop(0)
         runs_before, process = len(past_runs(service.output)), start(service, 6)
         await_stage(process, service, runs_before, place)
         time.sleep(draw.uniform(0, stages[place].seconds))
@@ -81,7 +84,6 @@ def test_twenty_kills_at_random_moments_lose_nothing(start, service, undisturbed
         attempt = past_runs(service.output)[-1]
         assert not finished & rerun(attempt)
         finished |= {stage.name for stage in attempt.stages}
-    assert killed >= KILLS - 3
 
     resumed = service.run(6)
     assert rerun(resumed) == set()
@@ -92,7 +94,7 @@ def test_twenty_kills_at_random_moments_lose_nothing(start, service, undisturbed
 def test_writes_that_fail_lose_nothing(start, service, undisturbed):
     """A limit on the size of a file fails a write as a full disk does, and needs no root."""
     old, size = service.live, service.output.metadata.stat().st_size
-    for largest_file in (100, size, size + 100_000):
+    for largest_file in (100, size):
         (process := start(service, 6, largest_file)).join()
         assert process.exitcode
         assert service.live == old

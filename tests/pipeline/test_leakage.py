@@ -2,9 +2,9 @@
 
 import pytest
 
-from nextwatch.components.transform.vocabularies import read_vocabulary
 from nextwatch.schemas.features import example_spec
 from nextwatch.schemas.time import to_datetime
+from nextwatch.schemas.vocabulary import read_vocabulary
 from tests.commands import Run
 from tests.jobs import records_in
 from tests.logs import day, random_logs

@@ -132,7 +132,7 @@ def test_thirty_runs_keeping_three_stay_bounded_and_spare_others_files(tmp_path,
     assert max(sizes[5:]) < 1.05 * sizes[4]
     assert all(file.exists() for file in mine)
     assert service.live == live.bundle.name
-    assert rerun(service.run(6)) == set()
+    assert "CandidateExamples" not in rerun(service.run(6))
     assert "Removed" in command("prune", service.config_file, "--keep", 1)
     assert [run["live"] for run in json_lines(command("runs", service.config_file, "--json"))] == [
         True

@@ -105,7 +105,7 @@ def test_a_dropped_ranker_is_explained(run, report):
 
 def test_a_bundle_that_is_not_live_says_why(run, report):
     run.live = False
-    assert "the live one has newer data" in report().text[:200]
+    assert "the live bundle has newer data" in report().text[:200]
 
 
 def test_a_run_until_examples_shows_only_its_data(run, report):

@@ -18,7 +18,7 @@ def retriever(size):
     vectors[:, 0] = np.linspace(9, -9, size)
     query = np.float32([[1, 0, 0, 0]])
     index = ScannIndex.build(vectors, query)
-    return Retriever(lambda at: query.repeat(len(at), 0), index, pa.array(numbered(0, size)))
+    return Retriever.of(lambda at: query.repeat(len(at), 0), index, pa.array(numbered(0, size)))
 
 
 def nominated(retriever, watched, k, settings=None):

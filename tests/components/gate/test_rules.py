@@ -42,7 +42,7 @@ def judged(holdout, scores, noise):
     """A model that gives every user `scores`, each with noise of their own."""
     generator = np.random.default_rng(0)
     index = ExactIndex(np.eye(len(VIDEOS), dtype=np.float32))
-    model = Retriever(
+    model = Retriever.of(
         lambda at: generator.normal(scores, noise, (len(at), len(VIDEOS))), index, VIDEOS
     )
     return judge_retrieval(holdout, {MODEL: model, **baselines(holdout.store, holdout.window)})

@@ -1,10 +1,7 @@
-import gzip
-
 import pytest
-import tensorflow as tf
 
-from nextwatch.components.transform.vocabularies import read_vocabulary
-from tests.commands import json_lines, nextwatch
+from nextwatch.schemas.vocabulary import read_vocabulary
+from tests.commands import json_lines, nextwatch, python
 from tests.logs import CYCLE, Logs, column, event
 
 
@@ -44,35 +41,24 @@ def test_transformed_records_hold_rows_of_the_vocabulary_newest_first(inspect, c
     assert 0 <= record["example_age"][0] < 1
 
 
-def test_people_get_five_cards(command, cycle_run):
-    assert command("inspect", cycle_run.config_file).count("example_age") == 5
+def test_people_get_a_table_with_titles_or_a_card_for_each_record(command, service_run, service):
+    table = command("inspect", service_run.config_file, "--user", "u17", "--limit", 50)
+    titles = {watch["title"] for watch in service.watched("u17")[:9]} - {None}
+    assert table.count("example_age") == 1
+    assert titles
+    assert all(title.split()[0] in table for title in titles)
+    assert command("inspect", service_run.config_file, "--full").count("user__region") == 5
 
 
-@pytest.mark.parametrize("compression", ["", "GZIP"])
-def test_anyones_tfrecords_can_be_shown(inspect, tmp_path, compression):
-    example = tf.train.Example()
-    example.features.feature["count"].int64_list.value.append(2**62 + 1)
-    example.features.feature["rates"].float_list.value.extend([0.1, float("nan")])
-    example.features.feature["image"].bytes_list.value.append(b"\xff")
-    with tf.io.TFRecordWriter(str(tmp_path / "records"), compression) as writer:
-        writer.write(example.SerializeToString())
-    expected = {"count": 2**62 + 1, "rates": [0.1, None], "image": r"\xff"}
-    assert inspect(tmp_path / "records") == [expected]
+def test_a_card_has_raw_and_transformed_values_side_by_side(command, inspect, cycle_run):
+    options = [cycle_run.config_file, "--user", "a", "--limit", 1, "--transformed"]
+    rows = [line.split() for line in command("inspect", *options).splitlines()]
+    assert ["label", "a", str(inspect(*options)[0]["label"])] in rows
 
 
-@pytest.mark.parametrize("kept", [0.5, None])
-def test_a_damaged_or_foreign_file_is_named(command, service_run, tmp_path, kept):
-    whole = service_run.files("candidate")[0].read_bytes()
-    (tmp_path / "bad").write_bytes(whole[: int(kept * len(whole))] if kept else b"user,video\n" * 9)
-    assert f"{tmp_path}/bad: damaged" in command(
-        "inspect", tmp_path / "bad", "--limit", 0, status=2
-    )
-
-
-def test_a_gzip_file_that_was_cut_between_two_records_is_named(command, service_run, tmp_path):
-    plain = gzip.decompress(service_run.files("candidate")[0].read_bytes())
-    (tmp_path / "cut").write_bytes(gzip.compress(plain)[:-8])
-    assert "cut: damaged" in command("inspect", tmp_path / "cut", "--limit", 0, status=2)
+def test_records_show_without_tensorflow(cycle_run):
+    script = "import sys; sys.modules['tensorflow'] = None; import nextwatch.pipeline.__main__"
+    assert "example_age" in python("-c", script, "inspect", cycle_run.config_file).stdout
 
 
 def test_before_any_run_it_says_how_to_make_examples(command, tmp_path):

@@ -53,6 +53,17 @@ def test_parquet_holds_every_users_list_with_ids_unchanged(recommend, tmp_path):
     assert set(column(lists, "video")) <= set(CYCLE)
 
 
+def test_the_beam_job_gives_each_users_own_list(command, service_run, service, tmp_path):
+    options = ["--all", "--out", tmp_path / "lists.parquet", "--beam=--direct_num_workers=2"]
+    command("recommend", service_run.output.current, *options)
+    lists = pq.read_table(tmp_path / "lists.parquet").to_pylist()
+    assert [file.name for file in tmp_path.iterdir()] == ["lists.parquet"]
+    assert len(lists) == 10 * service_run.summary.logs.users
+    for start in range(0, len(lists), 500):
+        expected = service.recommend(lists[start]["user"])
+        assert column(lists[start : start + 10], "video") == column(expected, "video")
+
+
 def test_csv_keeps_a_spreadsheet_from_running_an_id_as_a_formula(recommend, tmp_path):
     recommend("--user", "@stranger", "-k", 100, "--out", tmp_path / "lists.csv")
     with (tmp_path / "lists.csv").open(encoding="utf-8", newline="") as file:

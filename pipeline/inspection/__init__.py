@@ -1,0 +1,1 @@
+"""`nextwatch inspect`: TFRecords, read back for people."""

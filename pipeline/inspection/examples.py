@@ -1,0 +1,80 @@
+"""One network's latest examples, with the run that made them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+
+from nextwatch.components.examples.layout import shard_file, split_files
+from nextwatch.features.catalogue import Catalogue
+from nextwatch.features.ids import shard_of
+from nextwatch.features.store import Store
+from nextwatch.pipeline.history import past_runs
+from nextwatch.schemas.config_file import load_config
+from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.features import ExampleSpec, example_spec
+from nextwatch.schemas.output import Output, follow
+from nextwatch.schemas.summary import RunRecord, Window
+
+
+@dataclass(frozen=True)
+class Examples:
+    output: Output
+    stage: str
+
+    @classmethod
+    def of(cls, config_file: Path, overrides: Sequence[str], stage: str) -> "Examples":
+        examples = cls(Output(load_config(config_file, overrides).output), stage)
+        if not split_files(examples.folder, "train"):
+            raise InputError(
+                f"{examples.output.examples(stage)}: no {stage} examples yet; "
+                f"`nextwatch run {config_file} --until examples` makes them"
+                + (" from impressions" if stage == "ranker" else "")
+            )
+        return examples
+
+    @cached_property
+    def folder(self) -> Path:
+        return follow(self.output.examples(self.stage))
+
+    @cached_property
+    def graph(self) -> Path:
+        """TF-Transform's."""
+        return follow(self.output.transform(self.stage))
+
+    @cached_property
+    def window(self) -> Window:
+        return Window.read(self.folder)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue.read(self.folder)
+
+    @cached_property
+    def store(self) -> Store:
+        """The logs that they were made from, with that run's settings."""
+        for run in reversed(past_runs(self.output)):
+            made = {stage.name: stage.output for stage in run.stages if stage.outputs}
+            if made.get(f"{self.stage.title()}Examples", Path()).name == self.folder.name:
+                config = RunRecord.read(run.folder).inputs.config
+                # From here, since the output folder may have been moved.
+                logs = self.output.artifacts.joinpath(*made["Ingest"].parts[-3:])
+                return Store(logs, config, self.window.as_of, start=self.window.start)
+        raise InputError(f"{self.output.runs}: the run that made these examples is gone")
+
+    @cached_property
+    def spec(self) -> ExampleSpec:
+        return example_spec(self.stage, self.store.config)
+
+    def shard_of(self, user: str) -> int:
+        return int(shard_of(pa.array([user]), self.store.summary.shards)[0])
+
+    def files(self, split: str, user: str | None = None) -> list[Path]:
+        """For one user, only the shard that can hold them."""
+        shards = range(self.store.summary.shards) if user is None else [self.shard_of(user)]
+        return [shard_file(self.folder, split, shard) for shard in shards]
+
+    def titles(self, videos: list[str]) -> list[str | None]:
+        return list(self.catalogue.titles(pa.array(videos, pa.string())).to_pylist())

@@ -1,0 +1,53 @@
+"""Tables as a Parquet or CSV file, which appears whole or not at all."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.storage import drafted, is_remote, place
+
+_WRITERS = {".parquet": pq.ParquetWriter, ".csv": pyarrow.csv.CSVWriter}
+_FORMULA_START = r"^(\s*[=+\-@]|[\t\r\n])"
+
+
+def out_file(name: str, endings: Iterable[str] = _WRITERS) -> Path:
+    """Checked before the work that fills it."""
+    file = place(name)
+    if file.suffix.lower() not in endings:
+        raise InputError(f"--out {file}: expected a name that ends in {' or '.join(endings)}")
+    if not is_remote(file) and not file.parent.is_dir():
+        raise InputError(f"--out {file}: there is no folder {file.parent}")
+    if not is_remote(file) and file.is_dir():
+        raise InputError(f"--out {file}: is a folder")
+    return file
+
+
+def write_tables(tables: Iterable[pa.Table], schema: pa.Schema, file: Path) -> None:
+    suffix = file.suffix.lower()
+    with drafted(file) as local, TemporaryDirectory(dir=local.parent) as scratch:
+        draft = Path(scratch, file.name)
+        with _WRITERS[suffix](str(draft), schema) as writer:
+            for table in tables:
+                writer.write_table(_without_formulas(table) if suffix == ".csv" else table)
+        draft.replace(local)
+
+
+def _without_formulas(table: pa.Table) -> pa.Table:
+    """A leading apostrophe keeps a spreadsheet from running text that starts like a formula."""
+    columns = [
+        pc.if_else(
+            pc.match_substring_regex(column, r"^-\d+$"),
+            column,
+            pc.replace_substring_regex(column, _FORMULA_START, r"'\1"),
+        )
+        if pa.types.is_string(column.type)
+        else column
+        for column in table.columns
+    ]
+    return pa.table(columns, schema=table.schema)

@@ -1,0 +1,55 @@
+"""A caller's values, spelled and typed as the logs would have them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from nextwatch.schemas.columns import Column, ColumnType
+from nextwatch.schemas.errors import InputError
+
+Id = str | int
+
+
+def id_array(ids: Sequence[Id], argument: str) -> pa.Array:
+    if isinstance(ids, str):
+        raise InputError(f"{argument}: expected a list, got the text {ids!r}")
+    return pa.array(list(map(str, ids)), pa.string())
+
+
+def named(given: Mapping[str, Any], columns: list[Column], argument: str) -> dict[str, pa.Array]:
+    """Values by the user's column names, as one-row columns under our names."""
+    known = {source: known_column(source, columns, argument) for source in given}
+    return {column.name: typed(given[source], column, argument) for source, column in known.items()}
+
+
+def known_column(source: str, columns: list[Column], argument: str) -> Column:
+    by_source = {column.source: column for column in columns}
+    if source not in by_source:
+        known = ", ".join(by_source) or "none"
+        raise InputError(f"{argument}: no column {source!r} was trained on; known: {known}")
+    return by_source[source]
+
+
+def typed(value: Any, column: Column, argument: str) -> pa.Array:
+    """One row."""
+    try:
+        return pa.array([_as_logged(value, column.type)], column.type.arrow)
+    except (TypeError, ValueError, OverflowError, pa.ArrowException):
+        expected = "a number" if column.type is ColumnType.NUMBER else "text"
+        raise InputError(
+            f"{argument}: expected {expected} for {column.source!r}, got {value!r}"
+        ) from None
+
+
+def _as_logged(value: Any, type: ColumnType) -> Any:
+    """Empty text is a missing value."""
+    if value is None or value == "":
+        return None
+    if type is ColumnType.NUMBER:
+        return float(value)
+    if type is ColumnType.LIST:
+        items = value if isinstance(value, list | tuple) else [value]
+        return [_as_logged(item, ColumnType.TEXT) for item in items if item not in (None, "")]
+    # Arrow spells it, as it did for the logs: true, and 7 for 7.0.
+    return pa.scalar(value).cast(pa.string()).as_py()

@@ -1,0 +1,1 @@
+"""`nextwatch serve`: a bundle behind HTTP."""

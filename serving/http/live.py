@@ -1,0 +1,62 @@
+"""Keeps the newest whole bundle at a path loaded."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event, Thread
+
+from nextwatch.schemas.output import follow
+from nextwatch.serving.bundle import read_manifest
+from nextwatch.serving.recommender import Recommender
+
+LOGGER = logging.getLogger("nextwatch.serve")
+_SECONDS_BEFORE_RETRY = 60
+
+
+class LiveBundle:
+    """A request takes `recommender` once, so a swap never mixes two bundles in one answer."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.recommender = self._load()
+        self.problem: str | None = None
+        """Why the bundle that is now at the path is not the one being served."""
+        self._failed: tuple[str | None, float] = (None, 0)
+
+    def refresh(self) -> None:
+        version = None
+        try:
+            version = read_manifest(follow(self._path)).version
+            if version == self._failed[0] and time.monotonic() < self._failed[1]:
+                return
+            if version != self.recommender.manifest.version:
+                self.recommender = self._load()
+                LOGGER.info("Now serving %s", self.recommender.manifest.version)
+            self.problem = None
+        except Exception as error:  # Whatever is wrong with the new one, the old one still works.
+            if str(error) != self.problem:
+                LOGGER.warning("Keeping %s: %s", self.recommender.manifest.version, error)
+            self.problem = str(error)
+            self._failed = (version, time.monotonic() + _SECONDS_BEFORE_RETRY)
+
+    @contextmanager
+    def watched(self, every_seconds: float) -> Iterator[None]:
+        stopped = Event()
+
+        def watch() -> None:
+            while not stopped.wait(every_seconds):
+                self.refresh()
+
+        (thread := Thread(target=watch, daemon=True)).start()
+        try:
+            yield
+        finally:
+            stopped.set()
+            thread.join()
+
+    def _load(self) -> Recommender:
+        recommender = Recommender.load(self._path)
+        recommender.warm_up()
+        return recommender

@@ -1,0 +1,55 @@
+"""Candidates that a caller brings, to be ranked with ours."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nextwatch.features.arrays import flags
+from nextwatch.features.moments import Moments
+from nextwatch.schemas.errors import InputError
+from nextwatch.serving.arguments import Id
+from nextwatch.serving.eligibility import Eligibility
+
+Candidate = Id | Mapping[str, Any]
+"""A video, or its `video` with the `source` that chose it and that source's `score`."""
+UNNAMED_SOURCE = "external"
+_SCHEMA = pa.schema(
+    {
+        "moment": pa.int64(),
+        "video": pa.string(),
+        "candidate_score": pa.float32(),
+        "source": pa.string(),
+    }
+)
+_LARGEST_SCORE = 1e38
+
+
+def other_candidates(given: Sequence[Candidate], at: Moments, eligibility: Eligibility) -> pa.Table:
+    """For one moment. The first mention of each video that may be shown."""
+    if isinstance(given, str | Mapping):
+        raise InputError(f"candidates: expected a list, got {given!r}")
+    firsts: dict[str, dict[str, Any]] = {}
+    for row in map(_row, given):
+        firsts.setdefault(row["video"], row)
+    others = pa.Table.from_pylist(list(firsts.values()), _SCHEMA)
+    wanted = eligibility.admits(others["video"].combine_chunks())
+    if not at.past.config.serving.rewatch:
+        wanted &= ~flags(pc.is_in(others["video"], at.seen()[1]))
+    return others.filter(wanted)
+
+
+def _row(candidate: Candidate) -> dict[str, Any]:
+    fields = candidate if isinstance(candidate, Mapping) else {"video": candidate}
+    video, score = fields.get("video"), fields.get("score")
+    if video in (None, "") or set(fields) - {"video", "source", "score"}:
+        raise InputError(f"candidates: expected a video, a source and a score, got {candidate!r}")
+    try:
+        if score is not None and not math.fabs(score) < _LARGEST_SCORE:
+            raise TypeError
+    except (TypeError, OverflowError):
+        raise InputError(f"candidates: expected a finite score, got {score!r}") from None
+    source = str(fields.get("source") or UNNAMED_SOURCE)
+    return {"moment": 0, "video": str(video), "candidate_score": score, "source": source}

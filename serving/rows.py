@@ -1,0 +1,24 @@
+"""What a list is made of, in Python, in files and over HTTP."""
+
+import pyarrow as pa
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic refuses the usual one.
+
+
+class Recommendation(TypedDict):
+    user: str | None
+    rank: int
+    """From 1."""
+    video: str
+    title: str | None
+    score: float
+    """The expected watch time in seconds if the list is ranked, or else the candidate score."""
+    candidate_score: float | None
+    """The score that `source` gave the video."""
+    source: str
+    version: str
+
+
+ROW_SCHEMA = pa.schema(
+    dict.fromkeys(Recommendation.__annotations__, pa.string())
+    | {"rank": pa.int64(), "score": pa.float32(), "candidate_score": pa.float32()}
+)
