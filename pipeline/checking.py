@@ -10,13 +10,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextwatch.components.ingest.files import list_files
+from nextwatch.components.ingest.reader import time_unit_of
 from nextwatch.components.ingest.tasks import Ingestion
 from nextwatch.features.activity import EVENT_TABLES
 from nextwatch.features.arrays import contiguous, ints
 from nextwatch.features.store import Store
 from nextwatch.features.threads import in_threads
+from nextwatch.schemas.columns import ColumnType
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.summary import TableSummary
+from nextwatch.schemas.tables import Table
 from nextwatch.schemas.time import SECOND, to_datetime
 
 _HEAVIEST = 3
@@ -29,6 +33,8 @@ class TableCheck(TableSummary):
     videos: int | None = None
     first: datetime | None = None
     last: datetime | None = None
+    units: dict[str, str] = {}  # noqa: RUF012
+    """In which the first file's numbers are read, by its name for the column."""
     mean_watch_seconds: float | None = None
     missing: dict[str, int] = {}  # noqa: RUF012
     """Rows without a value, by the file's name for the column."""
@@ -46,11 +52,22 @@ def check_logs(config: Config) -> dict[str, TableCheck]:
         return dict(zip(tables, in_threads(partial(_check, store), tables), strict=True))
 
 
+def _units(name: str, table: Table) -> dict[str, str]:
+    time_unit = time_unit_of(name, table, list_files(name, table)[0])
+    units = {c.source: time_unit if c.type is ColumnType.TIME else c.unit for c in table.wanted}
+    return {source: unit for source, unit in units.items() if unit}
+
+
 def _check(store: Store, name: str) -> TableCheck:
     check = TableCheck(**store.summary.tables[name].model_dump())
+    table = store.config.tables[name]
+    sources = {column.name: column.source for column in table.wanted}
+    check.units = _units(name, table)
+    if name == "videos":
+        nulls = {source: store.catalogue.videos[own].null_count for own, source in sources.items()}
+        check.missing = dict(+Counter(nulls))
     if name not in EVENT_TABLES or not check.rows:
         return check
-    sources = {column.name: column.source for column in store.config.tables[name].wanted}
     missing, heaviest = Counter[str](), Counter[str]()
     users, watched, ends, videos = 0, 0.0, [], pa.array([], pa.string())
     for shard in range(store.summary.shards):

@@ -9,6 +9,7 @@ from nextwatch.pipeline.commands.ablate import ablate
 from nextwatch.pipeline.commands.check import check
 from nextwatch.pipeline.commands.compile import compile
 from nextwatch.pipeline.commands.demo import demo
+from nextwatch.pipeline.commands.init import init
 from nextwatch.pipeline.commands.inspect import inspect
 from nextwatch.pipeline.commands.prune import prune
 from nextwatch.pipeline.commands.recommend import recommend
@@ -25,7 +26,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, check, run, inspect, recommend, serve, ablate):
+for command in (demo, init, check, run, inspect, recommend, serve, ablate):
     app.command()(command)
 for command in (runs, rollback, prune, compile, stage):
     app.command(rich_help_panel="Operation")(command)

@@ -28,7 +28,7 @@ _UNIT_WORDS = {
 }
 
 
-def _unit_in_name(column: str | None) -> str | None:
+def unit_in_name(column: str | None) -> str | None:
     """The unit that a name such as "play_ms" or "secondsWatched" states."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", column or "")
     units = [
@@ -81,7 +81,7 @@ class Table(Section):
     @property
     def wanted(self) -> list[Column]:
         """The columns to read."""
-        raise NotImplementedError
+        return []
 
     @property
     def arrow_schema(self) -> pa.Schema:
@@ -156,7 +156,7 @@ class VideoEventTable(EventTable, AttributeTable):
 
     @model_validator(mode="after")
     def _require_unit(self) -> Self:
-        if self.watch_time and not (self.watch_time_unit or _unit_in_name(self.watch_time)):
+        if self.watch_time and not (self.watch_time_unit or unit_in_name(self.watch_time)):
             raise ValueError(f"set watch_time_unit (s, ms, ...) for {self.watch_time!r}")
         return self
 
@@ -166,7 +166,7 @@ class VideoEventTable(EventTable, AttributeTable):
 
     @property
     def wanted(self) -> list[Column]:
-        unit = self.watch_time_unit or _unit_in_name(self.watch_time)
+        unit = self.watch_time_unit or unit_in_name(self.watch_time)
         return [
             *super().wanted,
             *self._column("video", ColumnType.TEXT, required=True),
@@ -268,7 +268,7 @@ class Videos(AttributeTable):
 
     @property
     def known_duration_unit(self) -> str | None:
-        return self.duration_unit or _unit_in_name(self.duration)
+        return self.duration_unit or unit_in_name(self.duration)
 
     @property
     def wanted(self) -> list[Column]:

@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from tempfile import NamedTemporaryFile
 
 from nextwatch.components.ingest import sql
@@ -96,6 +97,15 @@ class Delimited:
             line.strip("\n") for (line,) in rejects if line.strip(self._delimiter + " \t\n")
         ]
         return RawBatch(values.rename_columns(names), malformed)
+
+
+def first_rows(head: str) -> tuple[str, list[list[str]]]:
+    """The separator that gives most lines the most fields, and the lines split at it."""
+    lines = [line for line in head.split("\n")[:_HEADER_WITHIN_LINES] if line.strip()]
+    splits = {own: [_split(line, own) for line in lines] for own in _DELIMITERS}
+    if all("::" in line for line in lines):  # Its fields are not quoted, and may hold many commas.
+        return "::", splits["::"]
+    return max(splits.items(), key=lambda split: median(map(len, split[1])))
 
 
 def _is_quoted(delimiter: str) -> bool:

@@ -4,7 +4,6 @@ Every row that is not empty ends up in one of three places: kept, rejected with 
 counted as filtered. What makes the whole file unusable is an `InputError`.
 """
 
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,7 +18,7 @@ from nextwatch.components.ingest import values
 from nextwatch.components.ingest.files import partition_values
 from nextwatch.components.ingest.formats import open_source
 from nextwatch.components.ingest.quantities import DurationReader, NumberReader
-from nextwatch.components.ingest.source import UnreadableError, fold
+from nextwatch.components.ingest.source import READING_ERRORS, UnreadableError, fold
 from nextwatch.components.ingest.times import TimeReader
 from nextwatch.components.ingest.values import Converted
 from nextwatch.schemas.columns import Column, ColumnType
@@ -69,6 +67,11 @@ def check_file(name: str, table: Table, file: Path) -> None:
     _FileReader(name, table, file).check()
 
 
+def time_unit_of(name: str, table: Table, file: Path) -> str | None:
+    """The unit in which the file's times are read, if they are numbers."""
+    return _FileReader(name, table, file).time_unit()
+
+
 class _FileReader:
     def __init__(self, name: str, table: Table, file: Path) -> None:
         self._name, self._table, self._file = name, table, file
@@ -108,6 +111,11 @@ class _FileReader:
             if len(alike) >= max(_MIN_TELLING_ROWS, sample.filtered):
                 cause = f"none of the first rows is usable ({reason}), such as {alike[0]['row']}"
                 raise self._error(cause, alike[0]["column"], setting)
+
+    def time_unit(self) -> str | None:
+        next(self.read(_SAMPLE_ROWS), None)
+        readers = (own for own in self._converters.values() if isinstance(own, TimeReader))
+        return next((own.unit for own in readers), None)
 
     def _find(self, column: str, names: list[str], partition: dict[str, str | None]) -> str:
         """What the file, or else one of its folders, calls the column."""
@@ -165,7 +173,7 @@ class _FileReader:
         except UnicodeError:
             cause = f"it is not {self._table.encoding} text"
             raise self._error(cause, column, "encoding (such as cp1252 or utf-16)") from None
-        except (OSError, EOFError, zlib.error, pa.ArrowException, duckdb.Error) as error:
+        except READING_ERRORS as error:
             raise self._error(f"cannot be read: {str(error).splitlines()[0]}", column) from None
 
     def _error(self, cause: str, column: str | None, setting: str | None = None) -> InputError:

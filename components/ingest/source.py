@@ -1,10 +1,15 @@
 """What every file format offers the reader."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import duckdb
 import pyarrow as pa
+
+READING_ERRORS = (OSError, EOFError, zlib.error, pa.ArrowException, duckdb.Error)
+"""What the libraries raise for a file that is damaged or out of reach."""
 
 
 class UnreadableError(Exception):

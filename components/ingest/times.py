@@ -80,7 +80,7 @@ class TimeReader:
             dates = self._from_dates(pc.if_else(is_number, None, rest))
             moments = pc.coalesce(moments, dates)
             # Among dates, a stray "0" or "2026" is a bad value and says nothing about a unit.
-            if is_number.true_count > len(moments) - moments.null_count or self._unit:
+            if is_number.true_count > len(moments) - moments.null_count or self.unit:
                 epochs = self._from_numbers(pc.if_else(is_number, rest, None))
                 moments, faults = pc.coalesce(moments, epochs.values), epochs.faults
         return Converted(moments, {"not a time": failed(texts, moments)} | faults)
@@ -96,7 +96,7 @@ class TimeReader:
         return pc.if_else(pc.match_substring_regex(texts, _FULL_YEAR), moments, None)
 
     @property
-    def _unit(self) -> str | None:
+    def unit(self) -> str | None:
         return self._given_unit or self._inferred_unit
 
     def _from_numbers(self, stored: pa.Array) -> Converted:
@@ -104,13 +104,13 @@ class TimeReader:
             raise UnreadableError("32-bit floats are too coarse for times; export integers")
         parsed = self._numbers.parse(stored)
         numbers = parsed.values
-        if not self._unit:
+        if not self.unit:
             self._inferred_unit = _infer_unit(numbers)
-        moments = to_microseconds(numbers, self._unit or "s")
+        moments = to_microseconds(numbers, self.unit or "s")
         if self._given_unit or not _between(moments, *_LIKELY).false_count:
             return Converted(moments, parsed.faults)
         other = pa.scalar(False)
-        for unit in set(_UNITS) - {self._unit}:
+        for unit in set(_UNITS) - {self.unit}:
             other = pc.or_(other, _is_likely(numbers, unit))
         return Converted(moments, parsed.faults | {"time in another unit": other})
 

@@ -14,6 +14,7 @@ TRUE = ["true", "t", "yes", "y", "1"]
 FALSE = ["false", "f", "no", "n", "0"]
 
 _NULLS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"]
+_GLANCE = 100
 _EXACT_BELOW = {16: 2.0**11, 32: 2.0**24, 64: 2.0**53}
 _ROUNDED_ID = r"^-?\d([.,]\d+[eE]\+?[1-3]\d|\d{15,}\.0)$"
 _LOST_DIGITS = "{} is a float that has lost digits; export the column as text or as integers"
@@ -76,6 +77,9 @@ def as_text(stored: pa.Array) -> pa.Array:
 
 def to_texts(stored: pa.Array) -> Converted:
     texts = as_text(stored)
+    # pandas writes 7.0 for 7 all through a column in which a value is missing.
+    if _are_whole_floats(texts[:_GLANCE]) and _are_whole_floats(texts):
+        texts = pc.utf8_slice_codeunits(texts, 0, -2)
     return Converted(texts, {"text too long": pc.greater(pc.binary_length(texts), MAX_TEXT_BYTES)})
 
 
@@ -136,6 +140,10 @@ def _words(texts: pa.Array) -> pa.Array:
 
 def _without_zero_decimals(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, r"^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2")
+
+
+def _are_whole_floats(texts: pa.Array) -> bool:
+    return not pc.match_substring_regex(texts, r"^-?(0|[1-9]\d{0,14})[.,]0$").false_count
 
 
 def _may_hold(texts: pa.Array, characters: bytes) -> bool:

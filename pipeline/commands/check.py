@@ -29,6 +29,8 @@ def _facts(name: str, table: TableCheck) -> Iterator[tuple[str, str]]:
         yield "  Dates", f"{table.first:%Y-%m-%d %H:%M:%S} to {table.last:%Y-%m-%d %H:%M:%S} UTC"
         yield "  Distinct", _counts({"users": table.users, "videos": table.videos}, "{1:,} {0}")
         yield "  Heaviest users", _counts(table.heaviest_users, "{0!r} ({1:,})")
+    if table.units:
+        yield "  Units", ", ".join(f"{name!r} in {unit}" for name, unit in table.units.items())
     if table.mean_watch_seconds is not None:
         yield "  Watch time", f"{table.mean_watch_seconds:,.1f} s on average"
     if table.missing:

@@ -4,6 +4,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
 from nextwatch.schemas.time import DAY
 from tests.logs import Logs, column, day, event, examples, moments, random_logs, search
@@ -115,9 +117,16 @@ class PlainLoops:
         return (self._now - max(column(rows, "time"))) / DAY if rows else None
 
 
+FEATURES = [name for name in vars(PlainLoops) if name[0] != "_"]
+
+
 @pytest.fixture(scope="module", params=range(3))
 def computed_and_plain(request):
-    logs = random_logs(request.param).with_settings(SETTINGS)
+    return both_ways(random_logs(request.param))
+
+
+def both_ways(logs):
+    logs = logs.with_settings(SETTINGS)
     past = logs.past()
     users = past.activity.users["user"].to_pylist()
     watches = [row | {"user": users[row["user"]]} for row in past.watches.to_pylist()]
@@ -127,12 +136,27 @@ def computed_and_plain(request):
     return [candidate | ranker for candidate, ranker in both], plain
 
 
-@pytest.mark.parametrize("feature", [name for name in vars(PlainLoops) if name[0] != "_"])
+@pytest.mark.parametrize("feature", FEATURES)
 def test_a_feature_matches_its_plain_loop(computed_and_plain, feature):
     computed, plain = computed_and_plain
     expected = [getattr(loops, feature)() for loops in plain]
     assert column(computed, feature) == expected
     assert len(set(map(str, expected))) > 1
+
+
+@settings(max_examples=40)
+@given(
+    st.integers(0, 999), st.integers(2, 5), st.integers(1, 8), st.integers(3, 60), st.integers(1, 9)
+)
+def test_logs_of_any_shape_match_the_plain_loops(seed, users, videos, events, days):
+    logs = random_logs(seed, users, videos + 3, events, days)
+    # The config follows from the values, and the loops do not drop duplicates.
+    assume(all(any(row[name] for row in logs.videos) for name in ("topics", "languages")))
+    assume(any(row["language"] for row in logs.users))
+    for rows in (logs.watches, logs.impressions):
+        assume(len({tuple(row.values()) for row in rows}) == len(rows))
+    for computed, loops in zip(*both_ways(logs), strict=True):
+        assert {n: computed[n] for n in FEATURES} == {n: getattr(loops, n)() for n in FEATURES}
 
 
 def test_by_default_the_last_fifty_watches_and_searches_are_seen():

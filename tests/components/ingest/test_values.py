@@ -49,6 +49,7 @@ def convert(tmp_path_factory):
     [
         [7, None],
         ["7", ""],
+        ["7.0", ""],
         [7.0, float("nan")],
         [b"7", None],
         [Decimal("7.00"), None],
@@ -60,6 +61,10 @@ def convert(tmp_path_factory):
 )
 def test_an_id_is_the_same_in_every_type(convert, stored):
     assert convert("video", stored) == ["7", {"missing value"}]
+
+
+def test_an_id_that_only_looks_like_a_float_stays_as_written(convert):
+    assert convert("video", ["7.0", "7", "7.5"]) == ["7.0", "7", "7.5"]
 
 
 def test_large_ids_keep_their_digits(convert):

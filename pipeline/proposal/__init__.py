@@ -1,0 +1,1 @@
+"""`nextwatch init`: from files to a config that their owner can check and run."""
