@@ -106,6 +106,8 @@ class TrainingSummary(Report):
     sizes: Sizes
     examples: int
     steps: int
+    seconds: float | None = None
+    """Of the steps and their validation, without reading the examples or exporting."""
     examples_per_second: float
     device: str
     vocabularies: dict[str, int]

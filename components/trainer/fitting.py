@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 import numpy as np
 import tensorflow as tf
@@ -24,6 +23,10 @@ MOST_VALIDATION = 10_000
 FEWEST_VALIDATION = 100
 """With fewer examples than this, stopping early would follow noise."""
 _VALIDATION_BATCH = 1_024
+_WARM_STEPS, _WARM_PACE = 0.22, 0.8
+"""A warm start's shares of the steps and of the learning rates that one from scratch takes."""
+_WARM_OLDER = 0.25
+"""How often it sees an older example, against a new one."""
 
 
 class Fitting:
@@ -43,11 +46,15 @@ class Fitting:
         self.stepper = Stepper(model, examples.first(2), settings, seed, devices)
         self.checks: list[Check] = []
         self.steps = 0
-        self._seconds = 0.0
+        self._seconds = self._validation_seconds = 0.0
 
     @property
     def examples_per_second(self) -> float:
         return self.steps * self._batch_size / self._seconds
+
+    @property
+    def seconds(self) -> float:
+        return self._seconds + self._validation_seconds
 
     @property
     def passes(self) -> float:
@@ -77,23 +84,21 @@ class Fitting:
 
     def catch_up(self, new: Flags, fewest_steps: int = 1) -> None:
         """One gentle pass over `new` examples, among as many others so that those are kept."""
-        chosen = self._among_others(new)
+        chosen = new | (self._random.random(len(new), np.float32) < new.mean())
         paces = RATE_CUT * _falling(max(self._steps_in(chosen), fewest_steps))
         self._check(self._run(self._feed(chosen), paces))
 
     def carry_on(self, new: Flags, passes: float) -> None:
         """From an earlier night's weights, which took that many `passes` to learn from scratch."""
-        steps = max(round(passes * self._steps_in(new)), 1)
-        self._check(self._run(Feed(self._mixed_passes(new)), RATE_CUT * _falling(steps)))
 
-    def _mixed_passes(self, new: Flags) -> Iterator[Block]:
-        """Each is over the `new` examples, among as many others that are drawn afresh."""
-        while True:
-            chosen = self._among_others(new)
-            yield from islice(self._examples.batches(chosen, self._batch_size, self._random), 1)
+        def blocks() -> Iterator[Block]:
+            while True:
+                chosen = new | (self._random.random(len(new), np.float32) < _WARM_OLDER)
+                chosen |= not chosen.any()
+                yield next(self._examples.batches(chosen, self._batch_size, self._random))
 
-    def _among_others(self, new: Flags) -> Flags:
-        return new | (self._random.random(len(new), np.float32) < new.mean())
+        steps = math.ceil(_WARM_STEPS * passes * len(new) / self._batch_size)
+        self._check(self._run(Feed(blocks()), _WARM_PACE * _falling(steps)))
 
     def _stop_early(self, chosen: Flags, validation: Batch) -> None:
         epochs, feed = sizes.most_epochs(self._settings, len(chosen)), self._feed(chosen)
@@ -136,12 +141,13 @@ class Fitting:
         return total / done
 
     def _validation_loss(self, validation: Batch) -> float:
-        total, count = 0.0, len(validation["age"])
+        started, total, count = time.perf_counter(), 0.0, len(validation["age"])
         starts = range(0, count, _VALIDATION_BATCH)
         for number, start in enumerate(starts):
             batch = {name: v[start : start + _VALIDATION_BATCH] for name, v in validation.items()}
             offset = tf.constant((number + 0.5) / len(starts), tf.float64)
             total += float(self.stepper.loss(batch, offset))
+        self._validation_seconds += time.perf_counter() - started
         return total / count
 
     def _check(self, training_loss: float, validation_loss: float | None = None) -> None:

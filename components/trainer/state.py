@@ -26,12 +26,14 @@ def save_state(
         pq.write_table(pa.table({"id": ids[name]}), folder / f"{name}.parquet")
 
 
-def restore_state(folder: Path, stepper: Stepper, ids: Mapping[str, pa.Array]) -> None:
-    """The rows of new ids stay as they are."""
+def restore_state(
+    folder: Path, stepper: Stepper, ids: Mapping[str, pa.Array], kept: float = 1
+) -> None:
+    """Moves each value that share of the way to the saved one. Rows of new ids stay as they are."""
     model = stepper.model
     with np.load(folder / "network.npz") as saved:
         for weight, values in zip(model.network.trainable_variables, saved.values(), strict=True):
-            weight.assign(values)
+            weight.assign(kept * values + (1 - kept) * weight.numpy())
     for name, table in model.embeddings.tables.items():
         if not (folder / f"{name}.npz").exists():
             continue  # The first descriptors can arrive with the newest videos.
@@ -43,5 +45,6 @@ def restore_state(folder: Path, stepper: Stepper, ids: Mapping[str, pa.Array]) -
             variables = (table, stepper.sparse.accumulators[name])
             for variable, old in zip(variables, saved.values(), strict=True):
                 values = variable.numpy()
-                values[known] = old[saved_rows[known]]
+                values[known] *= 1 - kept
+                values[known] += kept * old[saved_rows[known]]
                 variable.assign(values)

@@ -20,7 +20,7 @@ from nextwatch.components.trainer.export import ServingModule
 from nextwatch.components.trainer.fitting import Fitting
 from nextwatch.components.trainer.state import restore_state
 from nextwatch.components.trainer.training_set import TrainingSet, transformed_batches
-from nextwatch.components.trainer.warm_start import MOST_NEW, WarmStart, recipe
+from nextwatch.components.trainer.warm_start import KEPT, MOST_NEW, WarmStart, recipe
 from nextwatch.features.catalogue import Catalogue
 from nextwatch.features.descriptors import days_online, descriptors, new_videos
 from nextwatch.features.ids import IdIndex
@@ -91,7 +91,7 @@ class Training:
         if isinstance(warm, WarmStart):
             new = self.examples.targets["age"] <= warm.new_days
             if new.mean() <= MOST_NEW:
-                fitting, ids, sizes = self._restored(config, warm.state)
+                fitting, ids, sizes = self._restored(config, warm.state, KEPT)
                 fitting.carry_on(new, warm.origin.passes)
                 return self._finished(fitting, ids, sizes, warm.origin)
             warm = f"{new.mean():.0%} of the examples are new"
@@ -126,10 +126,12 @@ class Training:
             size = batch_size(settings, len(self.targets["age"]))
             return Fitting(model, self.examples, settings, size, config.seed, devices), ids
 
-    def _restored(self, config: Config, state: Path) -> tuple[Fitting, dict[str, pa.Array], Sizes]:
+    def _restored(
+        self, config: Config, state: Path, kept: float = 1
+    ) -> tuple[Fitting, dict[str, pa.Array], Sizes]:
         sizes = TrainingSummary.read(state).sizes
         fitting, ids = self.untrained(config, sizes)
-        restore_state(state, fitting.stepper, ids)
+        restore_state(state, fitting.stepper, ids, kept)
         return fitting, ids, sizes
 
     def _finished(
@@ -142,6 +144,7 @@ class Training:
             sizes=sizes,
             examples=len(self.examples),
             steps=fitting.steps,
+            seconds=fitting.seconds,
             examples_per_second=fitting.examples_per_second,
             device=describe(stepper.devices),
             vocabularies=_counts(self.vocabularies),

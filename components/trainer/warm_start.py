@@ -18,6 +18,8 @@ NETWORK_VERSION = 1
 """Raise it with any change after which saved weights would mean something else."""
 MOST_NEW = 1 / 3
 """Of the examples. With more, starting from scratch costs little extra."""
+KEPT = 0.65
+"""Of the saved weights, beside fresh ones. Kept whole, they overfit the examples they have seen."""
 
 
 @dataclass(frozen=True)
