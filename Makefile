@@ -12,7 +12,7 @@ INSTALL := $(BIN)/uv pip install --quiet --no-deps --compile-bytecode
 COMPILE := $(BIN)/uv pip compile pyproject.toml --override requirements-overrides.txt --universal \
 	--python-version 3.11 --no-annotate --quiet --custom-compile-command "make lock" --extra s3 --extra gcs
 
-.PHONY: install install-gpu demo test test-airflow test-flink test-kubeflow lint lock
+.PHONY: install install-gpu install-airflow demo test test-airflow test-flink test-kubeflow lint lock
 
 install: $(INSTALLED)
 
@@ -25,9 +25,11 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest
 
-test-airflow: $(INSTALLED)
+install-airflow: $(INSTALLED)
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(ENGINES)/airflow
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(ENGINES)/airflow "apache-airflow~=3.4"
+
+test-airflow: install-airflow
 	$(BIN)/pytest tests/engines/test_airflow.py
 
 test-kubeflow: $(INSTALLED)

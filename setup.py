@@ -11,7 +11,7 @@ setup(
         for package in find_packages(include=[*LAYERS, *(f"{layer}.*" for layer in LAYERS)])
     ],
     package_data={
-        "": ["py.typed"],
+        "": ["py.typed", "*.txt"],
         "nextwatch.pipeline.report": ["templates/**/*.*"],
         "nextwatch.pipeline.schedulers": ["*.jinja"],
     },

@@ -1,31 +1,22 @@
-"""The kinds of artifact that TFX has no type for."""
+"""The artifacts that are our own, and how a stage opens them."""
+
+from typing import TypeAlias
 
 from tfx.types.artifact import Artifact
+from tfx.types.experimental.simple_artifacts import Dataset, File
 
 from nextwatch.features.store import Store
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.storage import place
 from nextwatch.schemas.summary import Window
 
-
-class Logs(Artifact):
-    """Sorted timelines in Parquet shards, the catalogue, and the rejected rows."""
-
-    TYPE_NAME = "nextwatch.Logs"
-
-
-class TimeWindow(Artifact):
-    TYPE_NAME = "nextwatch.TimeWindow"
-
-
-class DailyTotals(Artifact):
-    TYPE_NAME = "nextwatch.DailyTotals"
-
-
-class NearestNeighbours(Artifact):
-    """A ScaNN index."""
-
-    TYPE_NAME = "nextwatch.NearestNeighbours"
+# Stock types, since a Kubeflow container cannot import one that a package defines.
+Logs: TypeAlias = Dataset
+"""Sorted timelines in Parquet shards, the catalogue, and the rejected rows."""
+TimeWindow: TypeAlias = File
+DailyTotals: TypeAlias = Dataset
+NearestNeighbours: TypeAlias = File
+"""A ScaNN index."""
 
 
 def open_store(

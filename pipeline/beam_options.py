@@ -1,6 +1,6 @@
 """The options that every Beam job gets."""
 
-import os
+from pathlib import Path
 
 from nextwatch.features.threads import thread_count
 from nextwatch.schemas.config import Config
@@ -22,7 +22,8 @@ def beam_options(config: Config) -> list[str]:
         defaults = {"--runner": "FnApiRunner", "--direct_num_workers": str(thread_count())}
     if "--requirements_file" not in given and "--sdk_container_image" not in given:
         # Without an option that names dependencies, TFX packages itself anew for every job.
-        defaults["--requirements_file"] = os.devnull
+        defaults["--requirements_file"] = str(Path(__file__).with_name("no_requirements.txt"))
+        defaults["--requirements_cache"] = "skip"
     return [
         f"{name}={value}" for name, value in defaults.items() if name not in given
     ] + config.beam

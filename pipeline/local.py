@@ -46,6 +46,9 @@ class LocalRun:
             LocalDagRunner().run_with_ir(alone)
         execution = metadata.execution(self._run_id, stage)
         outputs = metadata.outputs(execution)
+        if outputs.keys() != set(alone.nodes[0].pipeline_node.outputs.outputs):
+            # TFX takes that for a stage which is not needed, and passes over it.
+            raise RuntimeError(f"{stage} found no inputs in ML Metadata; start a new run")
         if not (cached := execution.last_known_state == Execution.CACHED):
             release_memory()
             if stage == "Ingest":
