@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import apache_beam as beam
 
 from nextwatch.components.progress import report_progress
+from nextwatch.schemas.storage import drafted
 
 Result = TypeVar("Result")
 
@@ -29,11 +30,12 @@ def for_each_shard(
 def collect(results: beam.PCollection, scratch: Path) -> list[Any]:
     """Runs the pipeline and brings back a small collection, by way of a folder both can reach."""
     file = scratch / "results.pickle"
-    _ = (
-        results
-        | "Gather" >> beam.combiners.ToList()
-        | "Hand over" >> beam.Map(lambda everything: file.write_bytes(pickle.dumps(everything)))
-    )
+
+    def hand_over(everything: list[Any]) -> None:
+        with drafted(file) as local:
+            local.write_bytes(pickle.dumps(everything))
+
+    _ = results | "Gather" >> beam.combiners.ToList() | "Hand over" >> beam.Map(hand_over)
     results.pipeline.run().wait_until_finish()
     collected: list[Any] = pickle.loads(file.read_bytes())
     file.unlink()

@@ -5,6 +5,9 @@ from pathlib import Path
 from nextwatch.features.threads import thread_count
 from nextwatch.schemas.config import Config
 
+IN_PROCESS = ["--runner=FnApiRunner", "--direct_num_workers=1", "--direct_running_mode=in_memory"]
+"""For the statistics of a small sample. On Python 3.11, a worker cannot import TFDV without TFX."""
+
 
 def small_job_options(config: Config) -> list[str]:
     """Further ones for a job of many tiny steps, each of which every thread would set up anew."""

@@ -18,7 +18,7 @@ from nextwatch.components.transform.component import transform
 from nextwatch.components.validate.examples import validate_examples
 from nextwatch.components.validate.logs import validate_logs
 from nextwatch.components.video_stats import video_stats
-from nextwatch.pipeline.beam_options import beam_options, small_job_options
+from nextwatch.pipeline.beam_options import IN_PROCESS, beam_options, small_job_options
 from nextwatch.schemas.inputs import Inputs
 from nextwatch.schemas.output import Output
 
@@ -95,13 +95,13 @@ class _Dag:
         settings = self._config.subset("seed", *features)
         maker = make_examples(**data, settings=settings, stage=stage, whole_window=whole_window)
         examples = self.add(f"{name}Examples", maker)
-        small = small_job_options(self._config)
         if not whole_window:
             statistics = StatisticsGen(**examples, exclude_splits=["train", "eval"])
-            measured = self.add(f"{name}Statistics", statistics.with_beam_pipeline_args(small))
+            measured = self.add(f"{name}Statistics", statistics.with_beam_pipeline_args(IN_PROCESS))
             self.add(f"{name}Validator", validate_examples(**examples, **measured))
         settings = self._config.subset(*features, *_TRANSFORM_SETTINGS[stage])
         analysis = transform(**examples, settings=settings, stage=stage)
+        small = small_job_options(self._config)
         graph = self.add(f"{name}Transform", analysis.with_beam_pipeline_args(small))
         return examples | graph
 

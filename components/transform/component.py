@@ -69,6 +69,8 @@ def analyse(
         columns = {name: lists(own, np.array([len(own)])) for name, own in values.items()}
         return pa.record_batch([columns[f.name].cast(f.type) for f in schema], schema=schema)
 
+    # In place of the coder that TFDV registers, which a worker could not import.
+    beam.coders.registry.register_coder(pa.RecordBatch, beam.coders.PickleCoder)
     with TemporaryDirectory(dir=folder) as scratch, tft_beam.Context(scratch), pipeline:
         # In one task, since a shuffle would copy a million ids many times over.
         record = pipeline | beam.Impulse() | beam.Map(one_record)

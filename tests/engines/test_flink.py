@@ -133,7 +133,7 @@ def test_raw_and_transformed_records_equal_the_local_ones(distributed, local, ne
 
 def test_every_job_had_worker_processes(distributed):
     run, log = distributed
-    jobs = [stage for stage in run.stages if not stage.name.endswith("Validator")]
+    jobs = [stage for stage in run.stages if not stage.name.endswith(("Statistics", "Validator"))]
     assert log.count("Starting worker with command") >= len(jobs)
 
 
