@@ -28,8 +28,8 @@ app = typer.Typer(
 )
 for command in (demo, init, check, run, inspect, recommend, serve, ablate):
     app.command()(command)
-for command in (runs, rollback, prune, compile, stage):
-    app.command(rich_help_panel="Operation")(command)
+for operation in (runs, rollback, prune, compile, stage):
+    app.command(rich_help_panel="Operation")(operation)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -42,7 +42,9 @@ def other_candidates(given: Sequence[Candidate], at: Moments, eligibility: Eligi
 
 
 def _row(candidate: Candidate) -> dict[str, Any]:
-    fields = candidate if isinstance(candidate, Mapping) else {"video": candidate}
+    fields: Mapping[str, Any] = (
+        candidate if isinstance(candidate, Mapping) else {"video": candidate}
+    )
     video, score = fields.get("video"), fields.get("score")
     if video in (None, "") or set(fields) - {"video", "source", "score"}:
         raise InputError(f"candidates: expected a video, a source and a score, got {candidate!r}")

@@ -1,10 +1,15 @@
 """The command line, in a process of its own."""
 
 import json
+import os
+import re
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import httpx
 
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.output import Output
@@ -21,6 +26,21 @@ def python(*arguments):
 
 def nextwatch(*arguments):
     return python(NEXTWATCH, *arguments)
+
+
+@contextmanager
+def serving(link):
+    """A client of `nextwatch serve`, on a free port of loopback."""
+    command = [NEXTWATCH, "serve", link, "--port", "0", "--poll", "0.1"]
+    environment = {name: own for name, own in os.environ.items() if name != "NEXTWATCH_TOKEN"}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            address = re.search(r"http://127\.0\.0\.1:\d+", line := process.stderr.readline())
+            assert address, line
+            with httpx.Client(base_url=address[0], timeout=60, trust_env=False) as client:
+                yield client
+        finally:
+            process.kill()
 
 
 def json_lines(text):

@@ -15,8 +15,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_collection_finish():
-    """A run collects garbage after each stage, which need not visit all of TFX's modules."""
+@pytest.fixture(scope="module", autouse=True)
+def _small_heap():
+    """A run collects garbage after each stage, which need not visit what earlier tests left."""
+    gc.collect()
     gc.freeze()
 
 

@@ -14,6 +14,7 @@ from nextwatch.pipeline.list_output import printable
 from nextwatch.pipeline.terminal import libraries_logging_to, until_pipe_closes
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.inputs import InputFile
 from nextwatch.schemas.output import Output, follow
 
 
@@ -61,7 +62,7 @@ def _print_lineage(output: Output, version: str, as_json: bool) -> None:
     with libraries_logging_to(None):
         from nextwatch.pipeline.metadata import open_metadata
 
-    artifacts, files = {}, []
+    artifacts, files = dict[str, str](), list[InputFile]()
     if output.metadata.exists():
         with open_metadata(output) as metadata:
             artifacts, files = metadata.lineage(version)

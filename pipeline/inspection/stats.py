@@ -69,7 +69,7 @@ class FeatureTally:
 
 
 def statistics(tables: Iterable[pa.Table], examples: Examples | None) -> dict[str, Any]:
-    tallies, records = _tallies_with_vocabularies(examples) if examples else {}, 0
+    tallies, records = dict(_tallies_with_vocabularies(examples) if examples else ()), 0
     by_user, ages = Merger(lambda parts: summed(parts, ["user"])), []
     for table in tables:
         records += len(table)

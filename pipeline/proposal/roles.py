@@ -71,9 +71,9 @@ def read_as_table(name: str, peek: Peek) -> Reading | None:
 def _time(reading: Reading) -> Sampled | None:
     """The finest of those that are named like one, since an id can pass for a time."""
     others = ("user", "video", "watch_time", "id")
-    times = [own for own in reading.unused if not any(map(own.fit, others)) and own.is_time]
+    free = [own for own in reading.unused if not any(map(own.fit, others))]
     return max(
-        times,
+        [own for own in free if own.is_time] or [own for own in free if own.fit("time")],
         key=lambda own: (own.fit("time"), -own.fit("not_the_start"), own.distinct),
         default=None,
     )

@@ -1,16 +1,13 @@
 """`nextwatch serve` in a process of its own, on loopback."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from threading import Event
 
-import httpx
 import pytest
 from fastapi.testclient import TestClient
 
@@ -19,21 +16,7 @@ from nextwatch.schemas.output import point
 from nextwatch.serving.http import bodies
 from nextwatch.serving.http.app import make_app
 from nextwatch.serving.http.live import LiveBundle
-from tests.commands import NEXTWATCH, json_lines
-
-
-@contextmanager
-def serving(link):
-    command = [NEXTWATCH, "serve", link, "--port", "0", "--poll", "0.1"]
-    environment = {name: own for name, own in os.environ.items() if name != "NEXTWATCH_TOKEN"}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
-        try:
-            address = re.search(r"http://127\.0\.0\.1:\d+", line := process.stderr.readline())
-            assert address, line
-            with httpx.Client(base_url=address[0], timeout=60, trust_env=False) as client:
-                yield client
-        finally:
-            process.kill()
+from tests.commands import json_lines, serving
 
 
 @pytest.fixture(scope="module")

@@ -96,10 +96,11 @@ def test_daily_files_become_a_glob(init):
     assert config["watches"]["path"] == "logs/dt=*/part-*.csv"
 
 
-def test_what_is_ambiguous_is_said_and_not_guessed(init, folder):
-    config = init({"log.csv": log(["user,video,date"], "{},{},03/04/2026")})
-    assert "time_format" not in config["watches"]
-    assert "watches.time_format" in (folder / "nextwatch.yaml").read_text()
+@pytest.mark.parametrize("time", ["03/04/2026", "46091.25"])
+def test_what_is_ambiguous_is_said_and_not_guessed(init, folder, time):
+    config = init({"log.csv": log(["user,video,date"], "{},{}," + time)})
+    assert not {"time_format", "time_unit"} & set(config["watches"])
+    assert "watches.time_" in (folder / "nextwatch.yaml").read_text()
 
 
 def test_a_columns_name_stays_text(init):
