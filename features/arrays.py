@@ -30,12 +30,14 @@ def floats(values: pa.Array | pa.ChunkedArray) -> Floats:
 
 def flags(values: pa.Array | pa.ChunkedArray) -> Flags:
     """Null becomes False."""
-    return np.asarray(values.fill_null(False), dtype=np.bool_)
+    return np.asarray(values.fill_null(False) if values.null_count else values, dtype=np.bool_)
 
 
 def offsets(lengths: Ints) -> Ints:
     """Where each of several runs starts, and the last ends: [2, 3] gives [0, 2, 5]."""
-    return np.concatenate([[0], np.cumsum(lengths)], dtype=np.int64)
+    bounds = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(dtype=np.int64, out=bounds[1:])
+    return bounds
 
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:
@@ -57,8 +59,10 @@ def exploded(values: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:
     """The items of lists, each with the row of its list. A single value is a list of one."""
     values = contiguous(values)
     if pa.types.is_string(values.type):
+        if not values.null_count:
+            return np.arange(len(values)), values
         return np.flatnonzero(flags(values.is_valid())), values.drop_null()
-    return np.repeat(np.arange(len(values)), ints(values.value_lengths())), values.flatten()
+    return np.arange(len(values)).repeat(ints(values.value_lengths())), values.flatten()
 
 
 def take_or_null(values: Any, rows: Ints) -> Any:

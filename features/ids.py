@@ -10,10 +10,17 @@ _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], dtype=np.u
 
 def scramble(values: Hashes | Ints) -> Hashes:
     """SplitMix64's output function: one to one, and every bit in moves every bit out."""
-    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(mixed ^ (mixed >> np.uint64(31)))
+    mixed = values.astype(np.uint64)
+    mixed += 0x9E3779B97F4A7C15
+    mixed ^= mixed >> 30
+    mixed *= 0xBF58476D1CE4E5B9
+    mixed ^= mixed >> 27
+    mixed *= 0x94D049BB133111EB
+    mixed ^= mixed >> 31
+    return mixed
+
+
+_OF_LENGTH = scramble(np.arange(256))
 
 
 def id_hash(ids: pa.Array | pa.ChunkedArray) -> Hashes:
@@ -27,13 +34,13 @@ def id_hash(ids: pa.Array | pa.ChunkedArray) -> Hashes:
         return np.empty(0, np.uint64)
     _, offset_buffer, text_buffer = ids.buffers()
     bounds = np.frombuffer(offset_buffer, np.int32, len(ids) + 1, 4 * ids.offset)
-    starts, lengths = bounds[:-1] - bounds[0], np.diff(bounds).astype(np.int64)
-    text = np.pad(np.frombuffer(text_buffer or b"", np.uint8)[bounds[0] : bounds[-1]], (0, 8))
-    word_at = np.ndarray(len(text) - 7, "<u8", text.data, strides=(1,))
+    starts, lengths = bounds[:-1] - bounds[0], bounds[1:] - bounds[:-1]
+    text = b"".join([memoryview(text_buffer or b"")[bounds[0] : bounds[-1]], bytes(8)])
+    word_at, longest = np.ndarray(len(text) - 7, "<u8", text, strides=(1,)), lengths.max()
 
-    hashes = scramble(lengths)
+    hashes = _OF_LENGTH[lengths] if longest < len(_OF_LENGTH) else scramble(lengths)
     unfinished = np.arange(len(ids))
-    for done in range(0, lengths.max(), 8):
+    for done in range(0, longest, 8):
         unfinished = unfinished[lengths[unfinished] > done]
         left = np.minimum(lengths[unfinished] - done, 8)
         word = word_at[starts[unfinished] + done] & _FIRST_BYTES[left]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.features.arrays import Floats, Ints, contiguous, ints, positions
+from nextwatch.features.arrays import Floats, Hashes, Ints, contiguous, exploded, ints, positions
 from nextwatch.features.cached import cached
-from nextwatch.features.ids import id_hash, scramble
+from nextwatch.features.ids import id_hash, pair_hash, scramble
 from nextwatch.features.past import Past
 from nextwatch.features.timeline import Span
 from nextwatch.features.video_stats import Engagement
@@ -57,6 +57,22 @@ class Moments:
     def videos(self) -> pa.Table:
         """The catalogue's row for each moment's video."""
         return self.past.catalogue.describe(self.rows["video"])
+
+    @cached
+    def shown(self) -> Span:
+        """The user's earlier impressions of each moment's video."""
+        pairs = pair_hash(self.users, self.rows["video"])
+        return self.past.impressions_by_video.before(pairs, self.times)
+
+    @cached
+    def user_and_channel(self) -> Hashes:
+        return pair_hash(self.users, self.videos["channel"])
+
+    @cached
+    def user_and_topics(self) -> tuple[Ints, Hashes]:
+        """For each topic of each moment's video, the moment and the pair."""
+        moments, topics = exploded(self.videos["topics"])
+        return moments, pair_hash(self.users[moments], topics)
 
     @cached
     def engagement(self) -> Engagement:

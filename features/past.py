@@ -71,18 +71,22 @@ class Past:
 
     @cached
     def watches_by_channel(self) -> Timeline:
-        return _by_user_and(self.watches, self._describe(self.watches, "channel"))
+        return _by_user_and(self.watches, self._watched_videos["channel"])
 
     @cached
     def plays_by_channel(self) -> Timeline:
-        return _by_user_and(self.plays, self._describe(self.plays, "channel"), "watch_time")
+        return _by_user_and(
+            self.plays, self.catalogue.describe(self.plays["video"], "channel")[0], "watch_time"
+        )
 
     @cached
     def watches_by_topic(self) -> Timeline:
-        return _by_user_and(self.watches, self._describe(self.watches, "topics"))
+        return _by_user_and(self.watches, self._watched_videos["topics"])
 
-    def _describe(self, events: pa.Table, column: str) -> pa.ChunkedArray:
-        return self.catalogue.describe(events["video"], column)[column]
+    @cached
+    def _watched_videos(self) -> pa.Table:
+        columns = {"channel", "topics"} & set(self.catalogue.videos.schema.names)
+        return self.catalogue.describe(self.watches["video"], *columns)
 
 
 def _by_user(events: pa.Table) -> Timeline:

@@ -12,9 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextwatch.features.arrays import Floats, Ints, contiguous, exploded, flags, floats, ints, lists
-from nextwatch.features.ids import pair_hash
 from nextwatch.features.moments import Moments
-from nextwatch.features.timeline import Span, Timeline
+from nextwatch.features.timeline import Span
 from nextwatch.schemas.columns import attribute_name
 from nextwatch.schemas.features import Feature, Kind, match_name
 from nextwatch.schemas.time import DAY, SECOND, parse_duration
@@ -30,20 +29,16 @@ def compute(features: Iterable[Feature], at: Moments) -> dict[str, pa.Array]:
 def _value(name: str, at: Moments) -> Any:
     """A computed signal, or else the column of that name in the moment, the user or the video."""
     users = at.past.activity.users
-    matches = {
-        match_name(user): (user, video) for user, video in at.past.config.ranker.matches.items()
-    }
     if name in _SIGNALS:
         return _SIGNALS[name](at)
-    if name in matches:
-        return _match(at, *matches[name])
-    if name in at.rows.column_names:
+    if name in at.rows.schema.names:
         return at.rows[name]
-    if name in users.column_names:
+    if name in users.schema.names:
         return users[name].take(at.users)
-    if name in at.past.catalogue.videos.column_names:
+    if name in at.past.catalogue.videos.schema.names:
         return at.videos[name]
-    return None
+    matches = at.past.config.ranker.matches.items()
+    return next((_match(at, *pair) for pair in matches if match_name(pair[0]) == name), None)
 
 
 def _as_kind(values: Any, feature: Feature, at: Moments) -> pa.Array:
@@ -53,7 +48,7 @@ def _as_kind(values: Any, feature: Feature, at: Moments) -> pa.Array:
         return pa.array(numbers.clip(-limit, limit).astype(np.float32))
     values = pa.nulls(len(at), pa.string()) if values is None else contiguous(values)
     if feature.kind is Kind.ID:
-        return values.fill_null("")
+        return values.fill_null("") if values.null_count else values
     rows, items = exploded(values)
     return lists(items, np.bincount(rows, minlength=len(at)))
 
@@ -117,22 +112,23 @@ def user_seconds_per_impression(at: Moments) -> Floats:
 
 @_signal
 def times_shown(at: Moments) -> Ints:
-    return _same(at, at.rows["video"], at.past.impressions_by_video).count
+    return at.shown.count
 
 
 @_signal
 def days_since_shown(at: Moments) -> Floats:
-    return _same(at, at.rows["video"], at.past.impressions_by_video).time_since_last(at.times) / DAY
+    return at.shown.time_since_last(at.times) / DAY
 
 
 @_signal
 def channel_watches(at: Moments) -> Ints:
-    return _same(at, at.videos["channel"], at.past.watches_by_channel).count
+    return at.past.watches_by_channel.before(at.user_and_channel, at.times).count
 
 
 @_signal
 def channel_seconds(at: Moments) -> Floats:
-    return _same(at, at.videos["channel"], at.past.plays_by_channel).total("watch_time") / SECOND
+    plays = at.past.plays_by_channel.before(at.user_and_channel, at.times)
+    return plays.total("watch_time") / SECOND
 
 
 @_signal
@@ -194,13 +190,7 @@ def _per_recent_impression(at: Moments, amount: str) -> Floats:
     return np.asarray(recent.total(amount) / np.where(recent.count, recent.count, np.nan))
 
 
-def _same(at: Moments, keys: pa.ChunkedArray, timeline: Timeline) -> Span:
-    """The user's earlier events with the same video or channel."""
-    return timeline.before(pair_hash(at.users, keys), at.times)
-
-
 def _same_topic(at: Moments, within: int | None = None) -> tuple[Ints, Span]:
     """For each topic of each moment's video: the moment, and the user's earlier watches on it."""
-    moments, topics = exploded(at.videos["topics"])
-    pairs = pair_hash(at.users[moments], topics)
+    moments, pairs = at.user_and_topics
     return moments, at.past.watches_by_topic.before(pairs, at.times[moments], within)

@@ -19,22 +19,22 @@ class Timeline:
     """
 
     def __init__(self, groups: Ints | Hashes, times: Ints, **amounts: Ints) -> None:
-        self.rows = np.argsort(groups, kind="stable")
+        self.rows = groups.argsort(kind="stable")
         self.times = times[self.rows]
         self.running_totals = {name: offsets(amount[self.rows]) for name, amount in amounts.items()}
         self._groups = groups[self.rows]
         # NumPy orders complex numbers by real part first, so one search finds group and time.
-        self._keys = np.searchsorted(self._groups, self._groups) + 1j * self.times
+        self._keys = self._groups.searchsorted(self._groups) + 1j * self.times
 
     def before(
         self, groups: Ints | Hashes, times: Ints, within: int | Ints | None = None
     ) -> "Span":
         """For each group and time, the group's events strictly before it, at most `within` ago."""
-        first = np.searchsorted(self._groups, groups, side="left")
-        end = np.searchsorted(self._groups, groups, side="right")
+        first = self._groups.searchsorted(groups, side="left")
+        end = self._groups.searchsorted(groups, side="right")
 
         def first_from(moments: Ints) -> Ints:
-            return np.minimum(np.searchsorted(self._keys, first + 1j * moments), end)
+            return np.minimum(self._keys.searchsorted(first + 1j * moments), end)
 
         return Span(
             self, first if within is None else first_from(times - within), first_from(times)

@@ -17,19 +17,23 @@ class Network:
         """`module` is a loaded SavedModel, or the module that one is saved from."""
         self._module = module
         self._serve = module.serve.get_concrete_function()
+        (specs,), _ = self._serve.structured_input_signature
+        self._names = sorted(specs)
 
     @classmethod
     def load(cls, folder: Path) -> "Network":
         return cls(tf.saved_model.load(str(folder)))
 
     def __call__(self, features: Mapping[str, pa.Array]) -> NDArray[np.float32]:
-        (output,) = self._serve(self.tensors(features)).values()
+        return self.call(self.tensors(features))
+
+    def call(self, tensors: list[tf.Tensor]) -> NDArray[np.float32]:
+        # The public call would check each of some thirty tensors' types in Python.
+        (output,) = self._serve._call_flat(tensors, self._serve.captured_inputs).values()
         return np.asarray(output)
 
-    def tensors(self, features: Mapping[str, pa.Array]) -> dict[str, tf.Tensor]:
-        """What the signature takes."""
-        (specs,), _ = self._serve.structured_input_signature
-        return {name: _tensor(features[name]) for name in specs}
+    def tensors(self, features: Mapping[str, pa.Array]) -> list[tf.Tensor]:
+        return [_tensor(features[name]) for name in self._names]
 
 
 def _tensor(values: pa.Array) -> tf.Tensor:
@@ -46,4 +50,4 @@ def _tensor(values: pa.Array) -> tf.Tensor:
 
 
 def _bytes(texts: pa.Array) -> NDArray[np.object_]:
-    return np.asarray(texts.cast(pa.binary()).to_numpy(zero_copy_only=False))
+    return np.asarray(texts.view(pa.binary()).to_numpy(zero_copy_only=False))

@@ -1,0 +1,124 @@
+"""A request that retrieves and ranks 300 of a million videos, beside its bare calls.
+
+python benchmarks/latency.py    the bundle is trained on first use, which takes minutes
+"""
+
+import re
+import subprocess
+import time
+from collections.abc import Callable
+from typing import Any
+
+import httpx
+import numpy as np
+import psutil
+from harness import KEPT, NEXTWATCH, run, simulated
+
+from nextwatch.pipeline.simulator import Service
+
+SERVICE = Service(400_000, 2_000_000, 14, 25, searches=False)
+SETTINGS = {
+    "examples": {"per_user": 5},
+    "candidate": {"epochs": 1, "negatives": 512},
+    "ranker": {"epochs": 0.3},
+    "gate": {"enabled": False},
+}
+BUNDLE = KEPT / "serving" / "out" / "current"
+REQUESTS = 1_000
+RANKED = 300
+"""What `serving.candidates: auto` comes to for this many videos."""
+KINDS: dict[str, dict[str, Any]] = {
+    "a known user": {},
+    "with 10 more watches": {"history": [f"v{n}" for n in range(10)]},
+    "with 100 blocked": {"block": [f"v{n}" for n in range(100)]},
+    "with 1,000 allowed": {"allow": [f"v{n}" for n in range(1_000)]},
+    "with a filter": {"where": {"language": "en"}},
+}
+
+
+def main() -> None:
+    if not BUNDLE.exists():
+        settings = simulated(SERVICE) | SETTINGS
+        # The ranker's size does not depend on how much it learned, and this is quicker.
+        settings["impressions"]["path"] = settings["impressions"]["path"].replace("*", "*-1[234]")
+        BUNDLE.parents[1].mkdir(exist_ok=True)
+        run(BUNDLE.parents[1], settings)
+    _in_python()
+    _over_http()
+
+
+def _in_python() -> None:
+    from nextwatch.serving import Recommender
+
+    recommender = Recommender.load(BUNDLE)
+    recommender.warm_up()
+    print(f"{len(recommender.stages.retriever.videos):,} videos. Median and p99:")
+    calls = _bare_calls(recommender)
+    for kind, options in KINDS.items():
+        calls[kind] = lambda number, own=options: recommender.recommend(f"u{number}", **own)
+    calls["similar videos"] = lambda number: recommender.similar(
+        recommender.manifest.probes[0].videos[0]
+    )
+    medians = {name: _report(name, call) for name, call in calls.items()}
+    bare = sum(own for name, own in medians.items() if name.startswith("bare"))
+    print(f"A known user takes {medians['a known user'] / bare:.2f} times the bare calls")
+
+
+def _bare_calls(recommender: Any) -> dict[str, Callable[[int], object]]:
+    """On tensors that are made beforehand, for the same users."""
+
+    from nextwatch.features.arrays import ints
+    from nextwatch.features.signals import compute
+    from nextwatch.schemas.features import candidate_examples
+    from nextwatch.schemas.time import to_moment
+    from nextwatch.serving.network import Network
+    from nextwatch.serving.ranking import as_impressions, ranker_inputs
+    from nextwatch.serving.request import Request
+
+    networks = {name: Network.load(BUNDLE / name) for name in ("candidate", "ranker")}
+    retriever, features = (
+        recommender.stages.retriever,
+        candidate_examples(recommender.manifest.config),
+    )
+    users, queries, videos = [], [], []
+    for number in range(REQUESTS):
+        at = recommender.moment(Request(to_moment(recommender.manifest.as_of), f"u{number}"))
+        found = retriever.nominate(at, RANKED).append_column("source", [["nextwatch"] * RANKED])
+        inputs = ranker_inputs(at, as_impressions(at, found), ints(found["moment"]))
+        users.append(networks["candidate"].tensors(compute(features.features, at)))
+        queries.append(retriever.queries(at))
+        videos.append(networks["ranker"].tensors(inputs))
+    return {
+        "bare candidate network": lambda number: networks["candidate"].call(users[number]),
+        "bare index": lambda number: retriever.index.search(queries[number], RANKED),
+        "bare ranker": lambda number: networks["ranker"].call(videos[number]),
+    }
+
+
+def _over_http() -> None:
+    command = [NEXTWATCH, "serve", BUNDLE, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        address = re.search(r"http://\S+", server.stderr.readline())[0]
+        with httpx.Client(base_url=address, trust_env=False) as client:
+            _report(
+                "a known user, over HTTP",
+                lambda number: client.post(
+                    "/recommend", json={"user": f"u{number}"}
+                ).raise_for_status(),
+            )
+        print(f"The server holds {psutil.Process(server.pid).memory_info().rss / 1e9:.1f} GB")
+        server.terminate()
+
+
+def _report(name: str, call: Callable[[int], object]) -> float:
+    ticks = [time.perf_counter()]
+    for number in range(REQUESTS):
+        call(number)
+        ticks.append(time.perf_counter())
+    median, p99 = 1_000 * np.quantile(np.diff(ticks), [0.5, 0.99])
+    print(f"{name:<26} {median:6.2f} ms {p99:6.2f} ms", flush=True)
+    return median
+
+
+if __name__ == "__main__":
+    main()
