@@ -50,6 +50,11 @@ class Column:
     """The unit of a time or duration that is stored as a number."""
 
 
+def words_in(name: str) -> list[str]:
+    """Of a name such as "play_ms", "secondsWatched" or "USER ID", in lower case."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)]
+
+
 def attribute_name(owner: str, source: str) -> str:
     """Our name for a column that the user chose, such as "user__region".
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import pyarrow as pa
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from nextwatch.schemas.columns import Column, ColumnType, attribute_name
+from nextwatch.schemas.columns import Column, ColumnType, attribute_name, words_in
 from nextwatch.schemas.section import Duration, Section
 from nextwatch.schemas.storage import place
 from nextwatch.schemas.time import DurationUnit, TimeUnit
@@ -30,11 +30,10 @@ _UNIT_WORDS = {
 
 def unit_in_name(column: str | None) -> str | None:
     """The unit that a name such as "play_ms" or "secondsWatched" states."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", column or "")
     units = [
         unit
         for unit, spellings in _UNIT_WORDS.items()
-        if any(re.fullmatch(spellings, word.lower()) for word in words)
+        if any(re.fullmatch(spellings, word) for word in words_in(column or ""))
     ]
     return units[0] if len(units) == 1 else None
 
@@ -264,7 +263,7 @@ class Videos(AttributeTable):
     duration: str | None = None
     """The column with its length."""
     duration_unit: DurationUnit | None = None
-    """Its unit, if the column's name does not state it. Only `watches.min_share` needs it."""
+    """Its unit, if the column's name does not state it. For `watches.min_share` and filters."""
 
     @property
     def known_duration_unit(self) -> str | None:

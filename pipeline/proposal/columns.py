@@ -8,9 +8,11 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextwatch.components.ingest.quantities import NumberReader
+from nextwatch.components.ingest.quantities import DurationReader, NumberReader
+from nextwatch.components.ingest.reader import MAX_VIDEO_LENGTH
 from nextwatch.components.ingest.source import UnreadableError
 from nextwatch.components.ingest.times import TimeReader
+from nextwatch.schemas.columns import words_in
 
 _ID = r"(_?(id|key|uuid|no))?"
 _LENGTH = r"(time|duration|ms|millis|milliseconds|s|secs?|seconds|mins?|minutes)"
@@ -42,8 +44,10 @@ NAMES = {
     "topics": [r"topics?|tags?|genres?", r"category|categories"],
     "uploaded": [r"(upload|publish|release|creat)(e|ed)?(_?(at|on|time|date|dt|ts)(_\w+)?)?"],
     "duration": [r"(video_)?(duration|length|runtime)(_\w+)?"],
-    "code": [r".*(id|code|type|zip|feat\d*|category|group)"],
-    "not_the_start": [r".*(end|stop|finish|upload|publish|update|ingest|load|export|sign).*"],
+    "code": [r".*(id|code|type|zip|feat(_\d+)?|category|group)"],
+    "not_the_start": [
+        r".*(end|stop|finish|upload|publish|update|ingest|insert|receiv|process|sync|load|export|sign).*"
+    ],
 }
 """For each meaning, patterns for a name's words joined by `_`. The first is the surest."""
 _MOST_CATEGORIES = 1_000
@@ -56,7 +60,7 @@ class Sampled:
 
     def fit(self, meaning: str) -> int:
         """0 if the name does not say so, and more for a surer name."""
-        words = "_".join(re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", self.name)).lower()
+        words = "_".join(words_in(self.name))
         fits = [bool(re.fullmatch(pattern, words)) for pattern in NAMES[meaning]]
         return len(fits) - fits.index(True) if any(fits) else 0
 
@@ -89,8 +93,18 @@ class Sampled:
         return None
 
     @cached_property
+    def is_spelled_duration(self) -> bool:
+        """Such as 0:04:13, which needs no unit."""
+        with suppress(UnreadableError, pa.ArrowException):
+            read = DurationReader("s", MAX_VIDEO_LENGTH, None)
+            return self.numbers is None and self._mostly(read(self.values).values)
+        return False
+
+    @cached_property
     def is_time(self) -> bool:
         """Times that need a setting, such as 03/04/2026, count. Small numbers do not."""
+        if self.is_spelled_duration or pa.types.is_time(self.values.type):
+            return False
         try:
             return (
                 self._mostly(TimeReader(None, None, None)(self.values).values) and self.distinct > 1

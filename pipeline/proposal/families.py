@@ -4,14 +4,18 @@ import glob
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import or_
 from pathlib import Path
 
 from nextwatch.components.ingest.files import list_files
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.tables import Table
 
-_VARYING = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d+([-_]\d+)*")
+_UNIQUE = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
+_NUMBERS = re.compile(r"[\d*]+([-_][\d*]+)*")
+_ONE_OF_MANY = re.compile(rf"^part-|^0{{3}}|20\d\d-?[01]\d-?[0-3]\d|{_UNIQUE.pattern}")
 
 
 @dataclass(frozen=True)
@@ -29,21 +33,30 @@ class Family:
     def paths(self) -> list[str]:
         """A glob, so that tomorrow's file is read too, unless that takes in others of today."""
         names = list(map(str, self.files))
-        pattern = "/".join(
-            own[0] if len(set(own)) == 1 else _VARYING.sub("*", glob.escape(own[0]))
-            for own in zip(*(name.split("/") for name in names), strict=True)
-        )
-        try:
-            return [pattern] if files_at([pattern]) == self.files else names
-        except InputError:
-            return names
+        steps = list(zip(*(name.split("/") for name in names), strict=True))
+        varying = [len(set(step)) > 1 for step in steps]
+        likely = [bool(re.search(r"=\d", step[0])) for step in steps[:-1]]
+        likely.append(bool(_ONE_OF_MANY.search(steps[-1][0])))
+        for wild in (list(map(or_, varying, likely)), varying):
+            pattern = "/".join(
+                _as_glob(glob.escape(step[0])) if is_wild else step[0]
+                for step, is_wild in zip(steps, wild, strict=True)
+            )
+            with suppress(InputError):
+                if files_at([pattern]) == self.files:
+                    return [pattern]
+        return names
 
 
 def families(paths: Sequence[str]) -> list[Family]:
     groups = defaultdict[str, list[Path]](list)
     for file in files_at(paths):
-        groups[_VARYING.sub("0", str(file))].append(file)
+        groups[_as_glob(str(file))].append(file)
     return list(map(Family, groups.values()))
+
+
+def _as_glob(name: str) -> str:
+    return _NUMBERS.sub("*", _UNIQUE.sub("*", name))
 
 
 def files_at(paths: Sequence[str]) -> list[Path]:

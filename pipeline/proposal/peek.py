@@ -1,6 +1,7 @@
 """The first rows of a file about which nothing is known."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from nextwatch.components.ingest.delimited import Delimited, first_rows
+from nextwatch.components.ingest.files import partition_values
 from nextwatch.components.ingest.formats import open_source
 from nextwatch.components.ingest.source import READING_ERRORS, UnreadableError, fold
 from nextwatch.components.ingest.text import read_blocks
@@ -51,4 +53,12 @@ def peek(file: Path, encoding: str) -> Peek:
         raise UnreadableError(f"cannot be read: {str(error).splitlines()[0]}") from None
     if not batch or not len(batch.values):
         raise UnreadableError("it has no rows")
-    return Peek({name.strip(): to_plain(batch.values[name]) for name in names}, settings)
+    columns = {}
+    for name in names:
+        with suppress(pa.ArrowException):  # Bytes that are no text are of no use to us.
+            columns[name.strip()] = to_plain(batch.values[name])
+    for name, value in partition_values(file).items():
+        columns.setdefault(name, pa.array([value] * len(batch.values), pa.string()))
+    if not columns:
+        raise UnreadableError("it has no column of text or numbers")
+    return Peek(columns, settings)

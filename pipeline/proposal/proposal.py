@@ -37,11 +37,14 @@ def propose(paths: Sequence[str], encoding: str) -> Proposal:
             proposal.left_out[family.paths[0]] = f"{error}{advice}"
     for reading in sorted(readings, key=_sureness, reverse=True):
         chosen = proposal.tables.setdefault(reading.table, reading)
-        if chosen.settings | {"path": []} != reading.settings | {"path": []}:
+        if _layout(chosen) != _layout(reading):
             reason = f"other files make a better {reading.table} table"
             proposal.left_out[reading.settings["path"][0]] = reason
         elif chosen is not reading:
             chosen.settings["path"] += reading.settings["path"]
+            chosen.doubts["path"] = (
+                f"these have the same columns; keep those that are {chosen.table}"
+            )
     if "watches" not in proposal.tables and "impressions" in proposal.tables:
         proposal.tables["watches"] = _clicks_of(proposal.tables["impressions"])
     if "watches" not in proposal.tables:
@@ -69,8 +72,13 @@ def _read(family: Family, encoding: str) -> Reading:
     return reading
 
 
-def _sureness(reading: Reading) -> tuple[bool, int]:
-    return "user" not in reading.doubts, len(reading.settings)
+def _layout(reading: Reading) -> object:
+    return reading.settings | {"path": []}, {column.name for column in reading.unused}
+
+
+def _sureness(reading: Reading) -> tuple[bool, int, int]:
+    size = sum(file.stat().st_size for file in files_at(reading.settings["path"])[-20:])
+    return not {"user", "video"} & reading.doubts.keys(), len(reading.settings), size
 
 
 def _clicks_of(impressions: Reading) -> Reading:

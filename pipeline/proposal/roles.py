@@ -7,12 +7,14 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from nextwatch.components.ingest.values import as_text
 from nextwatch.pipeline.proposal.columns import Sampled
 from nextwatch.pipeline.proposal.peek import Peek
 from nextwatch.schemas.tables import unit_in_name
 
 _FEW_VALUES = 12
-_LONGEST_USUAL_SECONDS = 3_000
+_LONGEST_USUAL_WATCH, _LONGEST_USUAL_VIDEO = 3_000, 10_000
+"""In seconds. A larger mean is taken for milliseconds."""
 _GUESSED = "guessed from the column's place and values"
 
 
@@ -41,6 +43,14 @@ class Reading:
         named = self.take(key, self.best(meaning))
         return named or self.take(key, next(iter(guesses), None), _GUESSED)
 
+    def take_duration(self, key: str, longest_usual_seconds: int) -> None:
+        lengths = (own for own in self.unused if own.numbers is not None or own.is_spelled_duration)
+        if not (column := self.take(key, self.best(key, lengths))) or unit_in_name(column.name):
+            return
+        usual = 0 if column.numbers is None else pc.mean(column.numbers).as_py()
+        self.settings[f"{key}_unit"] = "ms" if usual > longest_usual_seconds else "s"
+        self.doubts |= {f"{key}_unit": f"guessed from a mean of {usual:,.0f}"} if usual else {}
+
     def take_all(self, key: str, columns: Iterable[Sampled]) -> None:
         if columns := list(columns):
             self.unused = [own for own in self.unused if own not in columns]
@@ -55,7 +65,14 @@ def read_as_table(name: str, peek: Peek) -> Reading | None:
     key = key if key and key.is_unique else None
     if time and user and not video and reading.best("query"):
         return _searches(reading, time)
-    if time and user and video and not (video.is_unique and reading.best("title")):
+    is_catalogue = bool(re.search("video|movie|item|content|catalog|title|film", name))
+    is_catalogue &= not re.search("watch|view|play|impress|event|log(?<!catalog)", name)
+    if (
+        time
+        and user
+        and video
+        and not (video.is_unique and (is_catalogue or reading.best("title")))
+    ):
         return _video_events(reading, time, name)
     if user and user.is_unique and not video:
         return _users(reading, user)
@@ -63,17 +80,18 @@ def read_as_table(name: str, peek: Peek) -> Reading | None:
         return _videos(reading, video, peek.has_header)
     if key and re.search("user|viewer|member|customer|profile", name):
         return _users(reading, key)
-    if key and re.search("video|movie|item|content|catalog|title|film", name):
+    if key and is_catalogue:
         return _videos(reading, key, peek.has_header)
     return _video_events(reading, time, name) if time and len(reading.unused) > 2 else None
 
 
 def _time(reading: Reading) -> Sampled | None:
     """The finest of those that are named like one, since an id can pass for a time."""
-    others = ("user", "video", "watch_time", "id")
+    others = ("user", "video", "id")
     free = [own for own in reading.unused if not any(map(own.fit, others))]
     return max(
-        [own for own in free if own.is_time] or [own for own in free if own.fit("time")],
+        [own for own in free if own.is_time]
+        or [own for own in free if own.fit("time") and not own.fit("watch_time")],
         key=lambda own: (own.fit("time"), -own.fit("not_the_start"), own.distinct),
         default=None,
     )
@@ -94,12 +112,14 @@ def _video_events(reading: Reading, time: Sampled, name: str) -> Reading | None:
         ]
         if not reading.name_or_guess(key, key, free):
             return None
-    reading.take("time", time)
-    played = reading.take("watch_time", reading.best("watch_time", _numeric(reading)))
-    if played and not unit_in_name(played.name):
-        usual = pc.mean(played.numbers).as_py()
-        reading.settings["watch_time_unit"] = "ms" if usual > _LONGEST_USUAL_SECONDS else "s"
-        reading.doubts["watch_time_unit"] = f"guessed from a mean of {usual:,.0f}"
+    rivals = [
+        c for c in reading.unused if c is not time and c.fit("time") and not c.fit("watch_time")
+    ]
+    rivals = [own.name for own in rivals if own.is_time or own.is_spelled_duration]
+    reading.take(
+        "time", time, f"is this when it began, and not {', '.join(rivals)}?" * bool(rivals)
+    )
+    reading.take_duration("watch_time", _LONGEST_USUAL_WATCH)
     is_shown = reading.take("clicked", reading.best("clicked")) or re.search("impress|shown", name)
     reading.table = "impressions" if is_shown else "watches"
     for key in ("page", "source", "score", "seed_video") if is_shown else ():
@@ -107,7 +127,9 @@ def _video_events(reading: Reading, time: Sampled, name: str) -> Reading | None:
     # Any other column of an event may be its outcome, which would leak.
     reading.take_all("context", (c for c in reading.unused if c.fit("context") and c.is_category))
     if (event := reading.best("event")) and 1 < event.distinct <= _FEW_VALUES:
-        reading.settings["where"] = {event.name: event.values.drop_null().unique().to_pylist()}
+        reading.settings["where"] = {
+            event.name: as_text(event.values).drop_null().unique().to_pylist()
+        }
         reading.doubts["where"] = f"keep only the values that are {reading.table}"
     return reading
 
@@ -136,7 +158,7 @@ def _videos(reading: Reading, key: Sampled, has_header: bool) -> Reading:
     reading.take("channel", reading.best("channel") or reading.best("user"))
     times = (own for own in reading.unused if own.is_time)
     reading.take("uploaded", reading.best("uploaded", times))
-    reading.take("duration", reading.best("duration"))
+    reading.take_duration("duration", _LONGEST_USUAL_VIDEO)
     categories = (own for own in reading.unused if own.is_category and not own.is_time)
     reading.take_all("categorical", (c for c in categories if c.numbers is None or c.fit("code")))
     return reading

@@ -1,5 +1,9 @@
 import gzip
+from datetime import timedelta
+from decimal import Decimal
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import yaml
 
@@ -90,10 +94,49 @@ def test_files_without_headers_or_utf_8_are_marked_for_checking(init, checked, f
     assert "# Not used: README" in text
 
 
-def test_daily_files_become_a_glob(init):
-    names = [f"logs/dt=2026-02-0{day}/part-0{day}.csv" for day in (2, 3)]
+@pytest.mark.parametrize(
+    ("names", "pattern"),
+    [
+        (["logs/2026-02-02.csv"], "logs/*.csv"),
+        (
+            [f"y=2026/d={n}/part-000-{n}a3e4567-e89b-12d3-a456-42661417400{n}.csv" for n in (2, 3)],
+            "y=*/d=*/part-*.csv",
+        ),
+        (["top100.csv"], "top100.csv"),
+    ],
+)
+def test_daily_files_become_a_glob_that_takes_in_tomorrows(init, names, pattern):
     config = init(dict.fromkeys(names, log(["user,video,time"], "{},{},{}")))
-    assert config["watches"]["path"] == "logs/dt=*/part-*.csv"
+    assert config["watches"]["path"] == pattern
+
+
+def test_the_watch_log_is_told_from_its_neighbours(init):
+    config = init(
+        {
+            "sessions.csv": log(["user_id,plan,created_at,device"], "{0},{1},{2},{3}"),
+            "tags.csv": log(["user,video,time,tag"], "{},{},{},x")[:9],
+            "videos.csv": log(["video_id,user_id,created_at"], "{n},{0},{2}"),
+            "watches.csv": log(["user,video,time"], "{},{},{}"),
+        }
+    )
+    assert (config["watches"]["path"], config["videos"]["channel"]) == ("watches.csv", "user_id")
+
+
+def test_a_warehouses_column_types_are_understood(command, checked, folder):
+    users, videos, times = zip(*ROWS, strict=True)
+    columns = {
+        "USER_ID": list(map(Decimal, users)),
+        "VIDEO_ID": videos,
+        "VIEW_TIME": pa.array(times, pa.timestamp("s")),
+        "INSERTED_AT": pa.array(times, pa.timestamp("s")),
+        "WATCH_DURATION": [timedelta(seconds=90)] * 60,
+        "EVENT_TYPE": [Decimal(1), Decimal(2)] * 30,
+        "PAYLOAD": [b"\xff"] * 60,
+    }
+    pq.write_table(pa.table(columns), folder / "export.parquet")
+    printed = command("init", "export.parquet")
+    assert "and not INSERTED_AT?\n  time: VIEW_TIME" in printed
+    assert (checked()["watches"]["rows"], checked()["watches"]["mean_watch_seconds"]) == (60, 90)
 
 
 @pytest.mark.parametrize("time", ["03/04/2026", "46091.25"])
