@@ -27,12 +27,13 @@ BUNDLE = KEPT / "serving" / "out" / "current"
 REQUESTS = 1_000
 RANKED = 300
 """What `serving.candidates: auto` comes to for this many videos."""
-KINDS: dict[str, dict[str, Any]] = {
-    "a known user": {},
-    "with 10 more watches": {"history": [f"v{n}" for n in range(10)]},
-    "with 100 blocked": {"block": [f"v{n}" for n in range(100)]},
-    "with 1,000 allowed": {"allow": [f"v{n}" for n in range(1_000)]},
-    "with a filter": {"where": {"language": "en"}},
+IDS = [f"v{n}" for n in range(1_000)]
+KINDS: dict[str, Callable[[int], dict[str, Any]]] = {
+    "with 10 more watches": lambda n: {"history": IDS[:10]},
+    "with 100 blocked": lambda n: {"block": IDS[:100]},
+    "with 1,000 allowed": lambda n: {"allow": IDS},
+    "with a filter": lambda n: {"where": {"language": "en"}},
+    "with a new filter each time": lambda n: {"where": {"duration_seconds": {"max": 300 + n}}},
 }
 
 
@@ -52,16 +53,14 @@ def _in_python() -> None:
 
     recommender = Recommender.load(BUNDLE)
     recommender.warm_up()
-    print(f"{len(recommender.stages.retriever.videos):,} videos. Median and p99:")
-    calls = _bare_calls(recommender)
+    videos = recommender.stages.retriever.videos
+    print(f"{len(videos):,} videos. Median and p99:")
+    bare = _bare_calls(recommender)
+    *parts, whole = _report(bare | {"a known user": lambda n: recommender.recommend(f"u{n}")})
+    print(f"A known user takes {whole / sum(parts):.1f} times the bare calls")
     for kind, options in KINDS.items():
-        calls[kind] = lambda number, own=options: recommender.recommend(f"u{number}", **own)
-    calls["similar videos"] = lambda number: recommender.similar(
-        recommender.manifest.probes[0].videos[0]
-    )
-    medians = {name: _report(name, call) for name, call in calls.items()}
-    bare = sum(own for name, own in medians.items() if name.startswith("bare"))
-    print(f"A known user takes {medians['a known user'] / bare:.2f} times the bare calls")
+        _report({kind: lambda n, own=options: recommender.recommend(f"u{n}", **own(n))})
+    _report({"similar videos": lambda n: recommender.similar(videos[n].as_py())})
 
 
 def _bare_calls(recommender: Any) -> dict[str, Callable[[int], object]]:
@@ -100,24 +99,27 @@ def _over_http() -> None:
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         address = re.search(r"http://\S+", server.stderr.readline())[0]
         with httpx.Client(base_url=address, trust_env=False) as client:
-            _report(
-                "a known user, over HTTP",
-                lambda number: client.post(
-                    "/recommend", json={"user": f"u{number}"}
-                ).raise_for_status(),
-            )
+
+            def ask(number: int) -> None:
+                client.post("/recommend", json={"user": f"u{number}"}).raise_for_status()
+
+            _report({"a known user, over HTTP": ask})
         print(f"The server holds {psutil.Process(server.pid).memory_info().rss / 1e9:.1f} GB")
         server.terminate()
 
 
-def _report(name: str, call: Callable[[int], object]) -> float:
-    ticks = [time.perf_counter()]
+def _report(calls: dict[str, Callable[[int], object]]) -> list[float]:
+    """Their medians. They take turns, since a machine's speed drifts."""
+    seconds = np.empty((len(calls), REQUESTS))
     for number in range(REQUESTS):
-        call(number)
-        ticks.append(time.perf_counter())
-    median, p99 = 1_000 * np.quantile(np.diff(ticks), [0.5, 0.99])
-    print(f"{name:<26} {median:6.2f} ms {p99:6.2f} ms", flush=True)
-    return median
+        for row, call in enumerate(calls.values()):
+            started = time.perf_counter()
+            call(number)
+            seconds[row, number] = time.perf_counter() - started
+    medians, p99s = 1_000 * np.quantile(seconds, [0.5, 0.99], axis=1)
+    for name, median, p99 in zip(calls, medians, p99s, strict=True):
+        print(f"{name:<28} {median:6.2f} ms {p99:6.2f} ms", flush=True)
+    return list(medians)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,8 @@ class Past:
     catalogue: Catalogue
     config: Config
     stats: VideoStats | None = None
+    outcomes_until: int | None = None
+    """A request says what was shown from this moment on, but not what came of it."""
 
     @property
     def plays(self) -> pa.Table:
@@ -57,6 +59,8 @@ class Past:
     def outcomes_by_user(self) -> Timeline:
         """Each impression from the time when its outcome was known."""
         impressions = self.impressions
+        if self.outcomes_until is not None:
+            impressions = impressions.filter(ints(impressions["time"]) < self.outcomes_until)
         return Timeline(
             ints(impressions["user"]),
             ints(impressions["settled"]),

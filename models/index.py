@@ -103,8 +103,7 @@ class ScannIndex:
 
     @classmethod
     def load(cls, folder: Path) -> "ScannIndex":
-        # Mapped, so that they take no memory until a request needs them.
-        vectors = np.asarray(np.load(folder / _VECTORS_FILE, mmap_mode="r"))
+        vectors = np.load(folder / _VECTORS_FILE)
         return cls(_scann().load_searcher(str(folder)), IndexSummary.read(folder), vectors)
 
     def save(self, folder: Path) -> None:

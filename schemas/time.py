@@ -51,7 +51,7 @@ def parse_moment(time: datetime | str, argument: str) -> int:
     """For a time that a user gave as `argument`."""
     try:
         return to_moment(to_datetime(to_moment(time)))  # There and back: it must exist in UTC.
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, AttributeError):
         example = "2026-03-01 or 2026-03-01T06:00+09:00"
         raise InputError(f"{argument}: expected a time such as {example}, got {time!r}") from None
 

@@ -1,6 +1,6 @@
 """A caller's values, spelled and typed as the logs would have them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -11,10 +11,23 @@ from nextwatch.schemas.errors import InputError
 Id = str | int
 
 
-def id_array(ids: Sequence[Id], argument: str) -> pa.Array:
-    if isinstance(ids, str):
-        raise InputError(f"{argument}: expected a list, got the text {ids!r}")
-    return pa.array(list(map(str, ids)), pa.string())
+def as_id(given: Any, argument: str) -> str:
+    """As in the logs, the numbers 7 and 7.0 are the id "7"."""
+    if isinstance(given, float) and given.is_integer() and abs(given) < 2**53:
+        return str(int(given))
+    if given is None or isinstance(given, float | bytes):
+        raise InputError(f"{argument}: expected text or a whole number, got {given!r}")
+    return str(given)
+
+
+def listed(given: Iterable[Any] | None, argument: str) -> list[Any]:
+    if isinstance(given, str | Mapping) or not isinstance(given, Iterable | None):
+        raise InputError(f"{argument}: expected a list, got {given!r}")
+    return [] if given is None else list(given)
+
+
+def id_list(given: Iterable[Id] | None, argument: str) -> list[str]:
+    return [own if type(own) is str else as_id(own, argument) for own in listed(given, argument)]
 
 
 def named(given: Mapping[str, Any], columns: list[Column], argument: str) -> dict[str, pa.Array]:

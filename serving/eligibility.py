@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from nextwatch.schemas.columns import Column, ColumnType
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.tables import Videos
 from nextwatch.schemas.time import SECOND, parse_moment
-from nextwatch.serving.arguments import Id, id_array, known_column, typed
+from nextwatch.serving.arguments import Id, id_list, known_column, typed
 from nextwatch.serving.retrieval import Retriever
 
 MOST_SCORED = 20_000
@@ -45,7 +45,8 @@ class Between:
     high: float
 
     def holds(self, values: pa.ChunkedArray) -> Flags:
-        return (floats(values) >= self.low) & (floats(values) <= self.high)
+        numbers = floats(values)
+        return (numbers >= self.low) & (numbers <= self.high)
 
 
 Conditions = tuple[OneOf | Between, ...]
@@ -77,7 +78,17 @@ class Restrictions:
     ) -> None:
         self._retriever, self._vectors, self._catalogue = retriever, vectors, catalogue
         self._columns = table.wanted if table else []
-        self._matching = lru_cache(_FILTERS_KEPT)(self._find_matching)
+
+        @cache
+        def by_row(column: str) -> pa.ChunkedArray:
+            return catalogue.describe(retriever.videos, column)[column]
+
+        @lru_cache(_FILTERS_KEPT)
+        def matching(conditions: Conditions) -> Ints:
+            holding = (own.holds(by_row(own.column)) for own in conditions)
+            return np.flatnonzero(reduce(np.logical_and, holding))
+
+        self._matching = matching
 
     def eligibility(
         self, allow: Sequence[Id] | None, block: Sequence[Id], where: Mapping[str, Any] | None
@@ -86,8 +97,8 @@ class Restrictions:
             _condition(known_column(source, self._columns, "where"), wanted)
             for source, wanted in (where or {}).items()
         )
-        allowed = None if allow is None else id_array(allow, "allow")
-        blocked = id_array(block, "block") if len(block) else None
+        allowed = None if allow is None else pa.array(id_list(allow, "allow"), pa.string())
+        blocked = pa.array(ids) if (ids := id_list(block, "block")) else None
         return Eligibility(self._catalogue, allowed, blocked, tuple(conditions))
 
     def retriever(self, eligibility: Eligibility) -> Retriever:
@@ -107,12 +118,6 @@ class Restrictions:
         if rows is None or len(rows) > MOST_SCORED:
             return replace(retriever, index=FilteredRows(retriever.index, admits))
         return replace(retriever, index=FewRows(self._vectors, rows[admits(rows)]))
-
-    def _find_matching(self, conditions: Conditions) -> Ints:
-        everything = self._retriever.videos
-        return np.flatnonzero(
-            Eligibility(self._catalogue, conditions=conditions).admits(everything)
-        )
 
 
 def _condition(column: Column, wanted: Any) -> OneOf | Between:

@@ -1,6 +1,5 @@
 """Candidates that a caller brings, to be ranked with ours."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 from nextwatch.features.arrays import flags
 from nextwatch.features.moments import Moments
 from nextwatch.schemas.errors import InputError
-from nextwatch.serving.arguments import Id
+from nextwatch.serving.arguments import Id, as_id
 from nextwatch.serving.eligibility import Eligibility
 
 Candidate = Id | Mapping[str, Any]
@@ -29,8 +28,6 @@ _LARGEST_SCORE = 1e38
 
 def other_candidates(given: Sequence[Candidate], at: Moments, eligibility: Eligibility) -> pa.Table:
     """For one moment. The first mention of each video that may be shown."""
-    if isinstance(given, str | Mapping):
-        raise InputError(f"candidates: expected a list, got {given!r}")
     firsts: dict[str, dict[str, Any]] = {}
     for row in map(_row, given):
         firsts.setdefault(row["video"], row)
@@ -49,9 +46,10 @@ def _row(candidate: Candidate) -> dict[str, Any]:
     if video in (None, "") or set(fields) - {"video", "source", "score"}:
         raise InputError(f"candidates: expected a video, a source and a score, got {candidate!r}")
     try:
-        if score is not None and not math.fabs(score) < _LARGEST_SCORE:
-            raise TypeError
-    except (TypeError, OverflowError):
+        if score is not None and not abs(score := float(score)) < _LARGEST_SCORE:
+            raise ValueError
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"candidates: expected a finite score, got {score!r}") from None
     source = str(fields.get("source") or UNNAMED_SOURCE)
-    return {"moment": 0, "video": str(video), "candidate_score": score, "source": source}
+    video = as_id(video, "candidates")
+    return {"moment": 0, "video": video, "candidate_score": score, "source": source}

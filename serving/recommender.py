@@ -20,7 +20,7 @@ from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.manifest import CANDIDATE_FOLDER, INDEX_FOLDER, LOGS_FOLDER, RANKER_FOLDER
 from nextwatch.schemas.storage import place
 from nextwatch.schemas.time import parse_moment, to_moment
-from nextwatch.serving.arguments import Id
+from nextwatch.serving.arguments import Id, as_id, id_list, listed
 from nextwatch.serving.bundle import Bundle
 from nextwatch.serving.eligibility import Restrictions
 from nextwatch.serving.network import Network
@@ -123,19 +123,20 @@ class Recommender:
         """
         request = Request(
             time=parse_moment(time or self.manifest.as_of, "time"),
-            user=user,
-            history=history or (),
-            searches=searches,
-            impressions=impressions,
+            user=None if user is None else as_id(user, "user"),
+            history=id_list(history, "history"),
+            searches=id_list(searches, "searches"),
+            impressions=id_list(impressions, "impressions"),
             attributes=attributes or {},
             context=context or {},
-            seed_video=seed_video,
+            seed_video=None if seed_video is None else as_id(seed_video, "seed_video"),
         )
+        candidates = listed(candidates, "candidates")
         at, eligibility = self.moment(request), self._restrictions.eligibility(allow, block, where)
         stages = replace(self.stages, retriever=self._restrictions.retriever(eligibility))
-        others = other_candidates(candidates, at, eligibility) if len(candidates) else None
+        others = other_candidates(candidates, at, eligibility) if candidates else None
         lists = stages.lists(at, self._checked(k, len(candidates)), ranked=rank, others=others)
-        users = pa.repeat(pa.scalar(None if user is None else str(user), pa.string()), len(lists))
+        users = pa.repeat(pa.scalar(request.user, pa.string()), len(lists))
         return list(self._rows(lists, users).to_pylist())
 
     def similar(
@@ -148,9 +149,10 @@ class Recommender:
         where: Mapping[str, Any] | None = None,
     ) -> list[Recommendation]:
         """The k videos that are most like this one, by a cosine that leaves popularity out."""
-        row = int(self.stages.retriever.rows(pa.array([str(video)]))[0])
+        video = as_id(video, "video")
+        row = int(self.stages.retriever.rows(pa.array([video]))[0])
         if row < 0:
-            raise InputError(f"video: the bundle has no vector for {str(video)!r}")
+            raise InputError(f"video: the bundle has no vector for {video!r}")
         eligibility = self._restrictions.eligibility(allow, block, where)
         lists = self._similarity.nearest(row, self._checked(k), eligibility)
         return list(self._rows(lists, pa.nulls(len(lists), pa.string())).to_pylist())
@@ -175,7 +177,7 @@ class Recommender:
 
     def watched(self, user: Id) -> list[dict[str, str | None]]:
         """The `video` and `title` of each of a user's watches in the bundle, oldest first."""
-        _, videos = self.moment(Request(self._store.as_of, user)).seen()
+        _, videos = self.moment(Request(self._store.as_of, as_id(user, "user"))).seen()
         titles = self._store.catalogue.titles(videos)
         return list(pa.table({"video": videos, "title": titles}).to_pylist())
 
@@ -189,10 +191,10 @@ class Recommender:
             now = pa.table({"user": users, "time": np.full(len(users), self._store.as_of)})
             yield from Moments(past, now).batches(_USERS_AT_ONCE)
 
-    def _stored(self, user: Id | None) -> Activity | None:
+    def _stored(self, user: str | None) -> Activity | None:
         if user is None:
             return None
-        ids = pa.array([str(user)])
+        ids = pa.array([user])
         shard = self._shard(int(shard_of(ids, self.shards)[0]))
         number = int(shard.index.rows(ids)[0])
         return shard.of_users(number, number + 1) if number >= 0 else None

@@ -1,7 +1,7 @@
 """Turns what a caller knows into the same timelines that training read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 from nextwatch.features.activity import Activity
 from nextwatch.features.moments import Moments
 from nextwatch.features.store import Store
-from nextwatch.serving.arguments import Id, id_array, named
+from nextwatch.serving.arguments import named
 
 
 @dataclass(frozen=True)
@@ -18,17 +18,13 @@ class Request:
     """The lists run from oldest to newest, and happened just before `time`."""
 
     time: int
-    user: Id | None = None
-    history: Sequence[Id] = ()
+    user: str | None = None
+    history: Sequence[str] = ()
     searches: Sequence[str] = ()
-    impressions: Sequence[Id] = ()
+    impressions: Sequence[str] = ()
     attributes: Mapping[str, Any] = field(default_factory=dict)
     context: Mapping[str, Any] = field(default_factory=dict)
-    seed_video: Id | None = None
-
-    def __post_init__(self) -> None:
-        for name in ("history", "searches", "impressions"):
-            id_array(getattr(self, name), name)
+    seed_video: str | None = None
 
     def moment(self, store: Store, stored: Activity | None) -> Moments:
         """`stored` is the user's own activity in the bundle, if they have any."""
@@ -38,15 +34,16 @@ class Request:
             activity = self._extend(store, stored)
         events = [table for table in (config.watches, config.impressions) if table]
         context = named(self.context, [c for t in events for c in t.attributes], "context")
-        seed = {} if self.seed_video is None else {"seed_video": [str(self.seed_video)]}
+        seed = {} if self.seed_video is None else {"seed_video": [self.seed_video]}
         # What the request adds is put a microsecond apart, after everything that is stored.
         time = self.time + max(len(self.history), len(self.searches), len(self.impressions))
         rows = pa.table({"user": [0], "time": [time], **context, **seed})
-        return Moments(store.past(activity), rows)
+        past = store.past(activity)
+        return Moments(replace(past, outcomes_until=self.time) if self.impressions else past, rows)
 
     def _extend(self, store: Store, stored: Activity | None) -> Activity:
         config = store.config
-        user = "" if self.user is None else str(self.user)
+        user = self.user or ""
         logs = stored.until(self.time).to_logs() if stored else {}
         added = {
             "watches": ("video", self.history),
@@ -57,7 +54,11 @@ class Request:
             if name in added:
                 column, values = added[name]
                 times = self.time + np.arange(len(values))
-                new = {"user": [user] * len(values), "time": times, column: id_array(values, name)}
+                new = {
+                    "user": [user] * len(values),
+                    "time": times,
+                    column: pa.array(values, pa.string()),
+                }
                 parts = [logs.get(name, table.arrow_schema.empty_table()), pa.table(new)]
                 logs[name] = pa.concat_tables(parts, promote_options="permissive")
 

@@ -7,6 +7,7 @@ from nextwatch.pipeline.commands.options import Json, Overrides
 from nextwatch.pipeline.table_files import out_file
 from nextwatch.pipeline.terminal import until_pipe_closes
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.features import Stage
 
 _RECORDS_SHOWN = 5
 
@@ -20,9 +21,7 @@ def inspect(
         list[str],
         typer.Argument(metavar="CONFIG_OR_FILES", help="A config, or TFRecord files or folders."),
     ],
-    stage: Annotated[
-        Literal["candidate", "ranker"], typer.Option(help="Which network's examples.")
-    ] = "candidate",
+    stage: Annotated[Stage, typer.Option(help="Which network's examples.")] = "candidate",
     split: Annotated[Literal["train", "eval"], typer.Option(help="Which split.")] = "train",
     user: Annotated[str | None, typer.Option(metavar="ID", help="Only this user's.")] = None,
     limit: Annotated[
@@ -61,7 +60,7 @@ def inspect(
     if is_config and len(sources) > 1:
         raise InputError(f"expected one config, or else files; got {sources[1]} too")
     examples = Examples.of(Path(sources[0]), overrides or (), stage) if is_config else None
-    files = examples.files(split, user) if examples else files_at(sources)
+    files = examples.files(split, user) if examples else files_at(sources, split)
     if limit is None:
         limit = 0 if stats or audit or out else _RECORDS_SHOWN
     printer = Printer(Selection(files, user, limit), examples, as_json)

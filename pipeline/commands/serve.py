@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import socket
@@ -40,6 +41,7 @@ def serve(
             from nextwatch.serving.http.app import make_app
             from nextwatch.serving.http.live import LOGGER, LiveBundle
 
+            gc.freeze()  # Or else each collection would hold up requests to visit TensorFlow.
             live = LiveBundle(place(bundle))
         logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING, force=True)
         LOGGER.setLevel(logging.INFO)

@@ -15,6 +15,7 @@ from nextwatch.pipeline.inspection.user_logs import ShardLog, UserLog
 from nextwatch.pipeline.inspection.views import plain_table
 from nextwatch.pipeline.list_output import printable
 from nextwatch.schemas.config import Config
+from nextwatch.schemas.errors import InputError
 
 SPLITS = ("train", "eval")
 _LOGGED = "It is a logged event, on its own side of the cutoff"
@@ -43,6 +44,8 @@ def audit(examples: Examples, user: str | None, limit: int) -> dict[str, Any]:
                         failures[rule] += 1
                         video = record.get("label") or record["video"]
                         firsts.setdefault(rule, f"user {owner!r}, video {video!r}, in {file}")
+    if not records:
+        raise InputError(f"{examples.folder}: no record matches, so there is nothing to check")
     rules = [_HISTORY, *[_SEARCHES] * bool(config.searches)]
     rules = [_LOGGED, *(rules if examples.stage == "candidate" else [_WATCHED, _SHOWN])]
     return {

@@ -33,8 +33,16 @@ class Printer:
         if full or self.as_json:
             self._print(records, lambda record: Group(record_card(record, None, self.examples), ""))
             return
-        while page := list(islice(records, _ROWS_IN_A_TABLE)):
-            _show(record_table(page, self.examples))
+        page = []
+        try:
+            for record in records:
+                page.append(record)
+                if len(page) == _ROWS_IN_A_TABLE:
+                    _show(record_table(page, self.examples))
+                    page = []
+        finally:  # What came before a damaged record is shown too.
+            if page:
+                _show(record_table(page, self.examples))
 
     def transformed(self) -> None:
         with fetched(self._run("--transformed").graph) as graph:
@@ -46,7 +54,7 @@ class Printer:
                 first = list(islice(pairs, 1))
             for raw, own in _noting_none(chain(first, pairs)):
                 if self.as_json:
-                    print(json.dumps(raw | own))
+                    print(json.dumps(raw | own | {"raw": raw}))
                 else:
                     _show(Group(record_card(raw, own, self.examples), ""))
 

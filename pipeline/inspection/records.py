@@ -11,13 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextwatch.components.examples.layout import SCHEMA_FILE, read_schema
+from nextwatch.components.examples.layout import SCHEMA_FILE, read_schema, split_folder
 from nextwatch.features.arrays import ints
 from nextwatch.pipeline.inspection.tfrecords import decoded
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.storage import children, place, reaching
 
 Record = dict[str, Any]
+_NOT_RECORDS = (".json", ".pbtxt", ".txt")
 LEADING = ("user", "label", "video", "clicked", "watch_time", "weight", "example_age", "history")
 
 
@@ -69,12 +70,13 @@ class Selection:
             }
 
 
-def files_at(sources: Sequence[str]) -> list[Path]:
-    """Each is a file, or a folder of them."""
+def files_at(sources: Sequence[str], split: str) -> list[Path]:
+    """Each is a file, a folder of them, or a TFX Examples artifact."""
     files = []
     for source in map(place, sources):
         with reaching(source):
-            inside = (own for own in children(source) if own.name[0] not in "._")
+            inside = children(split_folder(source, split)) or children(source)
+            inside = [f for f in inside if f.name[0] not in "._" and f.suffix not in _NOT_RECORDS]
             found = [source] if source.is_file() else [own for own in inside if own.is_file()]
         if not found:
             raise InputError(f"{source}: no such file, and no folder with files in it")

@@ -70,6 +70,8 @@ def _records(file: Path) -> Iterator[tuple[int, bytes]]:
     try:
         with opened(file) as raw:
             start = raw.read(_HEADER.size)
+            if not start and file.suffix == ".gz":
+                raise EOFError
             raw.seek(0)
             # A plain record of one particular length starts as gzip does.
             is_gzip = start.startswith(_GZIP_MAGIC) and _length(start) is None

@@ -1,5 +1,6 @@
 """Keeps the newest whole bundle at a path loaded."""
 
+import gc
 import logging
 import time
 from collections.abc import Iterator
@@ -24,15 +25,19 @@ class LiveBundle:
         self.problem: str | None = None
         """Why the bundle that is now at the path is not the one being served."""
         self._failed: tuple[str | None, float] = (None, 0)
+        self._has_swapped = False
 
     def refresh(self) -> None:
-        version = None
+        if self._has_swapped:
+            # By now no request holds the old bundle, but its networks have reference cycles.
+            gc.collect()
+        version, self._has_swapped = None, False
         try:
             version = read_manifest(follow(self._path)).version
             if version == self._failed[0] and time.monotonic() < self._failed[1]:
                 return
             if version != self.recommender.manifest.version:
-                self.recommender = self._load()
+                self.recommender, self._has_swapped = self._load(), True
                 LOGGER.info("Now serving %s", self.recommender.manifest.version)
             self.problem = None
         except Exception as error:  # Whatever is wrong with the new one, the old one still works.

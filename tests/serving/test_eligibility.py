@@ -6,10 +6,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from nextwatch.features.catalogue import Catalogue
+from nextwatch.features.signals import user_click_rate
 from nextwatch.models.index import ScannIndex
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.tables import Videos
+from nextwatch.schemas.time import to_moment
 from nextwatch.serving import eligibility
+from nextwatch.serving.request import Request
 from nextwatch.serving.retrieval import Retriever
 from tests.logs import Logs, column, event, moments
 
@@ -92,6 +95,26 @@ def test_other_sources_are_ranked_with_ours_and_keep_their_name_and_score(servic
     assert column(rows, "score") == sorted(column(rows, "score"), reverse=True)
 
 
+def test_arguments_may_be_arrays_generators_or_none(service):
+    expected = service.recommend("u17", ["v1", "v2"], block=["v3"])
+    given = {"block": (own for own in ["v3"]), "searches": None, "candidates": None}
+    assert service.recommend("u17", np.array(["v1", "v2"]), **given) == expected
+    assert service.recommend(candidates=[{"video": "v1", "score": 2**40 + 1}])
+
+
+def test_a_whole_float_is_the_id_that_it_is_in_the_logs(cycle):
+    assert cycle.recommend(7.0) == cycle.recommend("7")
+    assert "7" not in videos(cycle.recommend(k=99, block=[7.0]))
+
+
+def test_impressions_in_a_request_do_not_count_as_skipped(service):
+    def rate(**added):
+        at = service.moment(Request(to_moment(service.manifest.as_of), "u17", **added))
+        return user_click_rate(at)[0]
+
+    assert rate(impressions=["v1", "v2"], history=["v1"]) == rate() > 0
+
+
 def test_without_a_ranker_other_sources_change_nothing(cycle):
     assert cycle.recommend("a", candidates=["new"]) == cycle.recommend("a")
 
@@ -118,6 +141,8 @@ def test_similar_videos_obey_the_lists_and_fill_k(service, everything):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"block": [float("nan")]}, "block: expected text or a whole number"),
+        ({"time": 1_772_323_200}, "time: expected a time"),
         ({"allow": "v1"}, "allow: expected a list"),
         ({"where": {"colour": "red"}}, "where: no column 'colour'"),
         ({"where": {"uploaded_at": "2026-01-01"}}, "expected min or max"),

@@ -77,6 +77,11 @@ def test_damage_is_named_by_file_and_record(command, hundred, damage, message):
     assert f"{hundred}: damaged at {message}" in command("inspect", hundred, "--stats", status=2)
 
 
+def test_a_gzipped_shard_of_no_bytes_is_cut_short(command, tmp_path):
+    (tmp_path / "part.gz").touch()
+    assert "record 1: the file is cut short" in command("inspect", tmp_path, status=2)
+
+
 def test_a_record_that_is_no_example_is_named(command, tmp_path):
     file = write(tmp_path / "records", [example(a=[1]), b"\xff\xff", example(a=[1])])
     assert "record 2: it is not a tf.train.Example" in command("inspect", file, status=2)

@@ -48,6 +48,16 @@ def test_statistics_agree_with_the_records(inspect, service_run):
     assert found["features"]["user__region"]["out_of_vocabulary"] < 0.01
 
 
+def test_an_artifacts_folder_gives_its_split(inspect, cycle_run):
+    assert inspect(cycle_run.output.examples("candidate")) == inspect(cycle_run.config_file)
+
+
+def test_an_audit_of_nothing_does_not_pass(command, cycle_run):
+    assert "nothing" in command(
+        "inspect", cycle_run.config_file, "--audit", "--user", "?", status=2
+    )
+
+
 def test_parquet_holds_the_records(command, cycle_run, tmp_path):
     command("inspect", cycle_run.config_file, "--out", tmp_path / "records.parquet")
     rows = pq.read_table(tmp_path / "records.parquet").sort_by("user").to_pylist()
