@@ -53,14 +53,12 @@ def _train(folder: Path, examples: Path, graph: Path) -> None:
     """What the Trainer stage does before it saves the model."""
     import tensorflow as tf
 
-    from nextwatch.components.examples.records import split_files
     from nextwatch.components.trainer.training import Training
     from nextwatch.schemas.config_file import load_config
     from nextwatch.schemas.features import candidate_examples
 
     config, started = load_config(folder / "nextwatch.yaml"), time.perf_counter()
-    files = split_files(examples, "train")
-    summary = Training(candidate_examples(config), files, graph, folder).train(config).summary
+    summary = Training(candidate_examples(config), examples, graph, folder).train(config).summary
     seconds = time.perf_counter() - started
 
     square, started = tf.ones([4096, 4096]), time.perf_counter()

@@ -9,7 +9,7 @@ from nextwatch.components.annotations import (
     component,
 )
 from nextwatch.components.artifacts import NearestNeighbours
-from nextwatch.components.trainer.run import USER_VECTORS_FILE
+from nextwatch.components.trainer.layout import USER_VECTORS_FILE
 from nextwatch.models.index import ScannIndex
 from nextwatch.schemas.storage import drafted, fetched, place
 from nextwatch.serving.video_vectors import read_vectors

@@ -27,8 +27,7 @@ from nextwatch.components.artifacts import (
     open_store,
 )
 from nextwatch.components.shelf import UNFINISHED, Shelf
-from nextwatch.components.trainer.run import SAVED_MODEL_FOLDER
-from nextwatch.components.trainer.state import STATE_FOLDER
+from nextwatch.components.trainer.layout import SAVED_MODEL_FOLDER, STATE_FOLDER
 from nextwatch.features.store import Store
 from nextwatch.features.threads import in_threads
 from nextwatch.schemas import manifest as layout

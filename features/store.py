@@ -60,7 +60,3 @@ class Store:
         list(in_threads(export_shard, range(self.summary.shards)))
         copy(self.folder / CATALOGUE_FILE, folder / CATALOGUE_FILE)
         self.summary.model_copy(update={"tables": {}}).write(folder)
-
-    def all_pasts(self, *tables: str) -> Iterator[Past]:
-        for shard in range(self.summary.shards):
-            yield from self.pasts(shard, *tables)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextwatch.components.ingest.files import list_files
+from nextwatch.components.ingest.files import input_files
 from nextwatch.components.ingest.reader import time_unit_of
 from nextwatch.components.ingest.tasks import Ingestion
 from nextwatch.features.activity import EVENT_TABLES
@@ -52,8 +52,8 @@ def check_logs(config: Config) -> dict[str, TableCheck]:
         return dict(zip(tables, in_threads(partial(_check, store), tables), strict=True))
 
 
-def _units(name: str, table: Table) -> dict[str, str]:
-    time_unit = time_unit_of(name, table, list_files(name, table)[0])
+def _units(name: str, table: Table, file: Path) -> dict[str, str]:
+    time_unit = time_unit_of(name, table, file)
     units = {c.source: time_unit if c.type is ColumnType.TIME else c.unit for c in table.wanted}
     return {source: unit for source, unit in units.items() if unit}
 
@@ -62,7 +62,7 @@ def _check(store: Store, name: str) -> TableCheck:
     check = TableCheck(**store.summary.tables[name].model_dump())
     table = store.config.tables[name]
     sources = {column.name: column.source for column in table.wanted}
-    check.units = _units(name, table)
+    check.units = _units(name, table, input_files(store.config)[name][0])
     if name == "videos":
         nulls = {source: store.catalogue.videos[own].null_count for own, source in sources.items()}
         check.missing = dict(+Counter(nulls))

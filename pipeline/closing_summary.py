@@ -9,6 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from nextwatch.components.ingest.tasks import REJECTED_FOLDER
 from nextwatch.schemas.output import Output
 from nextwatch.schemas.summary import (
     RankingQuality,
@@ -40,7 +41,7 @@ def input_facts(run: RunSummary) -> Iterator[tuple[str, str]]:
     for name, table in run.logs.tables.items():
         yield name.title(), rows_read(table)
     if any(table.rejected for table in run.logs.tables.values()):
-        yield "Rejected rows", str(run.output_of("Ingest") / "rejected")
+        yield "Rejected rows", str(run.output_of("Ingest") / REJECTED_FOLDER)
     yield from signals_off(run.signals_off)
     yield "Hold-out", holdout(run.window)
     counts = [f"{own.records['train']:,} {name}" for name, own in run.examples.items()]

@@ -63,7 +63,7 @@ class Jobs:
         spec, graph = example_spec(stage, self.config), self.folder(f"{stage}-{whole_window}-graph")
         files = self.files(stage, whole_window=whole_window)
         analyse(self.pipeline(), Preprocessing(spec, self.config), files[0].parents[1], graph)
-        return Training(spec, files, graph, self.folder(f"{graph.name}-scratch"))
+        return Training(spec, files[0].parents[1], graph, self.folder(f"{graph.name}-scratch"))
 
     def _store(self, stats=None):
         after_last_event = self.summary.last_event + 1

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nextwatch.components.trainer.run import SAVED_MODEL_FOLDER
+from nextwatch.components.trainer.layout import SAVED_MODEL_FOLDER
 from nextwatch.models.index import ExactIndex
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.storage import fetched

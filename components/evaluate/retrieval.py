@@ -10,12 +10,13 @@ import pyarrow as pa
 from nextwatch.components.evaluate.bootstrap import Bootstrap
 from nextwatch.components.evaluate.holdout import Holdout
 from nextwatch.components.evaluate.list_metrics import DEPTHS, list_metrics, overlap
-from nextwatch.features.arrays import Flags, Floats, Hashes, Ints, floats, ints
+from nextwatch.features.arrays import Flags, Floats, Hashes, Ints, ints
 from nextwatch.features.ids import id_hash, pair_hash
 from nextwatch.features.moments import Moments
+from nextwatch.features.signals import video_age
 from nextwatch.features.threads import in_threads
 from nextwatch.schemas.summary import MODEL, Estimate, ListQuality, RetrievalQuality
-from nextwatch.schemas.time import DAY, SECOND
+from nextwatch.schemas.time import SECOND
 from nextwatch.serving.retrieval import Retriever
 from nextwatch.serving.stages import Stages
 
@@ -144,9 +145,7 @@ class _Future:
 
 def _slices(at: Moments) -> PerUser:
     """Whether each user is in each slice, by their history and by their next video's age."""
-    ages = np.full(len(at), np.nan)
-    if "uploaded" in at.videos.column_names:
-        ages = (at.times - floats(at.videos["uploaded"])) / DAY
+    ages = video_age(at) if "uploaded" in at.videos.column_names else np.full(len(at), np.nan)
     axes = [("history", at.watched.count, _HISTORY_SLICES), ("video age", ages, _AGE_SLICES)]
     return {
         f"{axis} {name}": ((low <= values) & (values < high)).astype(np.float64)

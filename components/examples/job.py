@@ -15,12 +15,10 @@ from nextwatch.components.examples.label_log import write_labels
 from nextwatch.components.examples.layout import SCHEMA_FILE, shard_file
 from nextwatch.components.examples.records import RecordWriter, encode, example_schema
 from nextwatch.components.jobs import for_each_shard
-from nextwatch.features.arrays import Ints
 from nextwatch.features.catalogue import CATALOGUE_FILE
 from nextwatch.features.labels import holdout_labels, refresh_labels, training_labels
 from nextwatch.features.moments import Moments
 from nextwatch.features.pages import holdout_impressions, training_impressions
-from nextwatch.features.past import Past
 from nextwatch.features.signals import compute
 from nextwatch.features.split import impression_cutoffs, watches_before, window_ends
 from nextwatch.features.store import Store
@@ -77,9 +75,13 @@ class ExampleJob:
                 file = stack.enter_context(drafted(shard_file(self.folder, split, shard)))
                 writers[split] = stack.enter_context(RecordWriter(file))
             for past in self.store.pasts(shard, "watches", other_table):
-                ends = window_ends(past, self.window, whole=self.whole_window)
-                train, held_out = self._moments(past, ends)
-                if self.spec.stage == "candidate":
+                if self.spec.stage == "ranker":
+                    ends = impression_cutoffs(past, self.window)
+                    train = training_impressions(past, ends)
+                    held_out = holdout_impressions(past, ends, self.window.as_of)
+                else:
+                    ends = window_ends(past, self.window, whole=self.whole_window)
+                    train, held_out = training_labels(past, ends), holdout_labels(past, ends)
                     labels.append(train.rows.select(["label", "example_age"]))
                     # Every watch counts towards the vocabulary, chosen as a label or not.
                     watched = {"label": watches_before(past, ends)["video"]}
@@ -117,13 +119,6 @@ class ExampleJob:
             ids = ids.filter(at.rows["clicked"])  # As in the paper, vocabularies count clicks.
         numbers = {"lot": at.rows["lot"]} | {f.name: columns[f.name] for f in self.spec.numbers}
         return Digest.of(self.spec, dict(zip(ids.column_names, ids.columns, strict=True)), numbers)
-
-    def _moments(self, past: Past, ends: Ints) -> tuple[Moments, Moments]:
-        """Those to train on, and those of the hold-out."""
-        if self.spec.stage == "candidate":
-            return training_labels(past, ends), holdout_labels(past, ends)
-        ends = impression_cutoffs(past, self.window)
-        return training_impressions(past, ends), holdout_impressions(past, ends, self.window.as_of)
 
     @property
     def _sample_stride(self) -> int:

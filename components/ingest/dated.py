@@ -11,7 +11,8 @@ from nextwatch.schemas.time import DAY, to_moment
 _DATE = re.compile(
     r"(?<![\da-z])((?:19|20)\d\d)(?:/month=(\d\d?)/day=(\d\d?)|([-_/]?)(\d\d)\4(\d\d))(?!\d)", re.I
 )
-_STRAY_GAP = 7 * DAY
+STRAY_GAP = 7 * DAY
+"""Rows this far beyond all the others do not move the end of the data."""
 
 
 def within_window(files: list[Path], length: int, as_of: int | None) -> list[Path]:
@@ -41,5 +42,5 @@ def _date_in(file: Path) -> int | None:
 
 def _newest(days: list[int]) -> int:
     """A stray row makes a folder of its own, far beyond the others."""
-    close = [day for earlier, day in pairwise(days) if day - earlier <= _STRAY_GAP]
+    close = [day for earlier, day in pairwise(days) if day - earlier <= STRAY_GAP]
     return close[-1] if close else days[0]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from nextwatch.components.ingest.dated import STRAY_GAP
 from nextwatch.components.ingest.reader import Parsed
 from nextwatch.features.arrays import Ints, ints
 from nextwatch.schemas.config import Config
@@ -16,7 +17,6 @@ from nextwatch.schemas.summary import TableSummary
 from nextwatch.schemas.time import DAY
 
 _STRAY_SHARE = 0.001
-_STRAY_GAP = 7 * DAY
 
 
 @dataclass
@@ -92,9 +92,7 @@ def last_event(tallies: Sequence[Tally]) -> int:
         return 0
     gaps, later_rows = np.diff(times), (rows.sum() - rows.cumsum())[:-1]
     # On a sparse log long gaps are ordinary, so the gap is judged against the usual one too.
-    far = gaps > max(
-        _STRAY_GAP, 30 * np.quantile(gaps, 0.5, method="lower") if len(gaps) > 1 else 0
-    )
+    far = gaps > max(STRAY_GAP, 30 * np.quantile(gaps, 0.5, method="lower") if len(gaps) > 1 else 0)
     few = later_rows <= min(max(2, _STRAY_SHARE * rows.sum()), rows.sum() / 10)
     return int(times[np.append(far & few, True).argmax()])
 

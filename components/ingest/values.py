@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from nextwatch.components.ingest import sql
 from nextwatch.components.ingest.source import UnreadableError
+from nextwatch.features.arrays import contiguous
 
 MAX_TEXT_BYTES = 65_536
 MAX_LIST_ITEMS = 10_000
@@ -29,8 +30,7 @@ class Converted:
 
 def to_plain(stored: pa.ChunkedArray | pa.Array) -> pa.Array:
     """One array, without dictionaries, and with one type for all text."""
-    if isinstance(stored, pa.ChunkedArray):
-        stored = stored.chunk(0) if stored.num_chunks == 1 else stored.combine_chunks()
+    stored = contiguous(stored)
     if isinstance(stored, pa.ExtensionArray):
         stored = stored.storage
     if pa.types.is_dictionary(stored.type):

@@ -1,4 +1,4 @@
-"""The entry point of the stock Trainer component, and the layout of its Model artifact."""
+"""The entry point of the stock Trainer component."""
 
 import os
 from contextlib import ExitStack
@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from tfx.components.trainer.fn_args_utils import FnArgs
 
-from nextwatch.components.examples.layout import split_files
 from nextwatch.components.tfx_storage import register_buckets
-from nextwatch.components.trainer.state import STATE_FOLDER, save_state
+from nextwatch.components.trainer.layout import SAVED_MODEL_FOLDER, STATE_FOLDER, USER_VECTORS_FILE
+from nextwatch.components.trainer.state import save_state
 from nextwatch.components.trainer.tensorboard import write_curves
 from nextwatch.components.trainer.training import Trained, Training
 from nextwatch.components.trainer.warm_start import find_warm_start
@@ -20,9 +20,6 @@ from nextwatch.schemas.features import VIDEO_SPACE, example_spec
 from nextwatch.schemas.storage import drafted, fetched, place
 from nextwatch.serving.video_vectors import write_video_vectors
 
-SAVED_MODEL_FOLDER = "Format-Serving"
-USER_VECTORS_FILE = "user_vectors.npy"
-"""A sample of real ones, with which the index measures its recall."""
 _USER_VECTORS = 500
 
 
@@ -36,7 +33,7 @@ def run_fn(args: FnArgs) -> None:
         folder = stack.enter_context(drafted(place(args.serving_model_dir).parent))
         folder.mkdir(exist_ok=True)
         scratch = Path(stack.enter_context(TemporaryDirectory(dir=folder)))
-        training = Training(spec, split_files(examples, "train"), graph, scratch)
+        training = Training(spec, examples, graph, scratch)
         if args.base_model:
             state = stack.enter_context(fetched(place(args.base_model).parent / STATE_FOLDER))
             trained = training.refresh(config, state)

@@ -11,8 +11,6 @@ from nextwatch.features.ids import IdIndex
 from nextwatch.models.training_step import Stepper
 from nextwatch.schemas.summary import TrainingSummary
 
-STATE_FOLDER = "state"
-
 
 def save_state(
     folder: Path, stepper: Stepper, ids: Mapping[str, pa.Array], summary: TrainingSummary

@@ -16,6 +16,7 @@ import tensorflow_transform as tft
 from numpy.typing import NDArray
 
 from nextwatch.components.examples.label_log import read_labels
+from nextwatch.components.examples.layout import split_files
 from nextwatch.components.trainer.export import ServingModule
 from nextwatch.components.trainer.fitting import Fitting
 from nextwatch.components.trainer.state import restore_state
@@ -53,7 +54,8 @@ class Training:
     """One stage's examples, from which any number of models can be trained."""
 
     spec: ExampleSpec
-    files: list[Path]
+    folder: Path
+    """Of the examples."""
     graph: Path
     scratch: Path
 
@@ -67,7 +69,9 @@ class Training:
 
     @cached_property
     def examples(self) -> TrainingSet:
-        batches = transformed_batches(self.files, self.spec, self.transform_layer)
+        batches = transformed_batches(
+            split_files(self.folder, "train"), self.spec, self.transform_layer
+        )
         return TrainingSet(batches, self.scratch)
 
     @cached_property
@@ -75,16 +79,12 @@ class Training:
         """Of the whole window, though a refresh has records of only a part."""
         if self.spec.stage == "ranker":
             return self.examples.targets
-        labels = read_labels(self._folder, self.vocabularies[VIDEO_SPACE])
+        labels = read_labels(self.folder, self.vocabularies[VIDEO_SPACE])
         return labels | {"weight": self.examples.targets["weight"]}
-
-    @property
-    def _folder(self) -> Path:
-        return self.files[0].parent.parent
 
     @cached_property
     def window(self) -> Window:
-        return Window.read(self._folder)
+        return Window.read(self.folder)
 
     def train(self, config: Config, warm: WarmStart | str = "") -> Trained:
         """Continues from a `warm` start, or else starts from scratch for the reason given."""
@@ -186,7 +186,7 @@ class Training:
 
     def _videos(self, settings: Candidate) -> tuple[pa.Array, pa.Array, VideoFacts | None]:
         """The videos to offer, the descriptors that they share, and what is known of each."""
-        watched, folder = self.vocabularies[VIDEO_SPACE], self._folder
+        watched, folder = self.vocabularies[VIDEO_SPACE], self.folder
         if not settings.descriptors:
             return watched, watched[:0], None
         catalogue, end = Catalogue.read(folder), ExamplesSummary.read(folder).end

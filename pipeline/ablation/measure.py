@@ -9,7 +9,6 @@ from tempfile import mkdtemp
 from nextwatch.components.evaluate.holdout import Holdout
 from nextwatch.components.evaluate.ranking import RANKER, judge_ranking
 from nextwatch.components.evaluate.retrieval import judge_retrieval
-from nextwatch.components.examples.layout import split_files
 from nextwatch.components.trainer.training import Trained, Training
 from nextwatch.features.store import Store
 from nextwatch.models.candidate_model import CandidateModel
@@ -99,9 +98,9 @@ class Laboratory:
         """Keeps the latest, since one after another most variants use the same examples."""
         graph = made[f"{stage.title()}Transform"]
         if not self._training or self._training.graph != graph:
-            files = split_files(made[f"{stage.title()}Examples"], "train")
+            examples = made[f"{stage.title()}Examples"]
             scratch = Path(mkdtemp(dir=self.scratch))
-            self._training = Training(example_spec(stage, config), files, graph, scratch)
+            self._training = Training(example_spec(stage, config), examples, graph, scratch)
         return self._training
 
 

@@ -1,12 +1,12 @@
 import json
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from rich.console import Console
 
 from nextwatch.pipeline.closing_summary import closing_summary
 from nextwatch.pipeline.commands.options import AsOf, ConfigFile, Json, Overrides
-from nextwatch.pipeline.run import run_pipeline
+from nextwatch.pipeline.run import Until, run_pipeline
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.errors import RefusedError
 from nextwatch.schemas.output import Output
@@ -15,9 +15,7 @@ from nextwatch.schemas.output import Output
 def run(
     config_file: ConfigFile,
     as_of: AsOf = "",
-    until: Annotated[
-        Literal["examples", "publish"], typer.Option(help="The last thing to do.")
-    ] = "publish",
+    until: Annotated[Until, typer.Option(help="The last thing to do.")] = "publish",
     sample: Annotated[
         float | None,
         typer.Option(metavar="SHARE", help="Try this share of the users, in <output>/sample."),

@@ -14,7 +14,7 @@ from tests.logs import ODD_IDS, Logs, column, day, event, in_turn
 
 
 def timelines(jobs):
-    tables = [past.activity.to_logs()["watches"] for past in jobs.store.all_pasts()]
+    tables = [jobs.store.activity(n).to_logs()["watches"] for n in range(jobs.summary.shards)]
     rows = pa.concat_tables(tables).to_pylist()
     users = set(column(rows, "user"))
     return {user: [row["video"] for row in rows if row["user"] == user] for user in users}
