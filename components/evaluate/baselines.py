@@ -138,5 +138,7 @@ class _CoWatchIndex:
     def _search(self, queries: Ints, depth: int) -> Found:
         """Only what followed one of these videos, or is among the most popular, can be best."""
         followers = self._together[queries]
-        rows = np.union1d(followers.indices, self._popular[:depth])
+        possible = np.zeros(len(self), np.bool_)
+        possible[followers.indices] = possible[self._popular[:depth]] = True
+        rows = np.flatnonzero(possible)
         return best(rows[None], followers[:, rows].toarray() + self._tie_break[rows], depth)

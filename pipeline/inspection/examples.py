@@ -12,6 +12,7 @@ from nextwatch.features.catalogue import Catalogue
 from nextwatch.features.ids import shard_of
 from nextwatch.features.store import Store
 from nextwatch.pipeline.history import past_runs
+from nextwatch.schemas.config import Config
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.features import ExampleSpec, example_spec
@@ -21,12 +22,12 @@ from nextwatch.schemas.summary import RunRecord, Window
 
 @dataclass(frozen=True)
 class Examples:
-    output: Output
+    config: Config
     stage: str
 
     @classmethod
     def of(cls, config_file: Path, overrides: Sequence[str], stage: str) -> "Examples":
-        examples = cls(Output(load_config(config_file, overrides).output), stage)
+        examples = cls(load_config(config_file, overrides), stage)
         if not split_files(examples.folder, "train"):
             raise InputError(
                 f"{examples.output.examples(stage)}: no {stage} examples yet; "
@@ -34,6 +35,10 @@ class Examples:
                 + (" from impressions" if stage == "ranker" else "")
             )
         return examples
+
+    @property
+    def output(self) -> Output:
+        return Output(self.config.output)
 
     @cached_property
     def folder(self) -> Path:
@@ -46,7 +51,7 @@ class Examples:
 
     @cached_property
     def window(self) -> Window:
-        return Window.read(self.folder)
+        return Window.read(self._run[1]["Split"])
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -55,13 +60,20 @@ class Examples:
     @cached_property
     def store(self) -> Store:
         """The logs that they were made from, with that run's settings."""
+        config, made = self._run
+        return Store(made["Ingest"], config, self.window.as_of, start=self.window.start)
+
+    @cached_property
+    def _run(self) -> tuple[Config, dict[str, Path]]:
+        """Its settings, and each stage's output under this folder, which may have been moved."""
         for run in reversed(past_runs(self.output)):
-            made = {stage.name: stage.output for stage in run.stages if stage.outputs}
+            outputs = {stage.name: stage.output for stage in run.stages if stage.outputs}
+            made = {
+                n: self.output.artifacts.joinpath(*own.parts[-3:]) for n, own in outputs.items()
+            }
             if made.get(f"{self.stage.title()}Examples", Path()).name == self.folder.name:
-                config = RunRecord.read(run.folder).inputs.config
-                # From here, since the output folder may have been moved.
-                logs = self.output.artifacts.joinpath(*made["Ingest"].parts[-3:])
-                return Store(logs, config, self.window.as_of, start=self.window.start)
+                has_record = (run.folder / RunRecord.file).exists()
+                return RunRecord.read(run.folder).inputs.config if has_record else self.config, made
         raise InputError(f"{self.output.runs}: the run that made these examples is gone")
 
     @cached_property

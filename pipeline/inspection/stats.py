@@ -69,8 +69,8 @@ class FeatureTally:
 
 
 def statistics(tables: Iterable[pa.Table], examples: Examples | None) -> dict[str, Any]:
-    tallies, records = dict(_tallies_with_vocabularies(examples) if examples else ()), 0
-    by_user, ages = Merger(lambda parts: summed(parts, ["user"])), []
+    tallies: dict[str, FeatureTally] = _tallies_with_vocabularies(examples) if examples else {}
+    records, by_user, ages = 0, Merger(lambda parts: summed(parts, ["user"])), []
     for table in tables:
         records += len(table)
         for name in table.column_names:

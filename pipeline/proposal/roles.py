@@ -112,13 +112,11 @@ def _video_events(reading: Reading, time: Sampled, name: str) -> Reading | None:
         ]
         if not reading.name_or_guess(key, key, free):
             return None
-    rivals = [
-        c for c in reading.unused if c is not time and c.fit("time") and not c.fit("watch_time")
-    ]
-    rivals = [own.name for own in rivals if own.is_time or own.is_spelled_duration]
-    reading.take(
-        "time", time, f"is this when it began, and not {', '.join(rivals)}?" * bool(rivals)
+    timed = (c for c in reading.unused if c.fit("time") and not c.fit("watch_time"))
+    rivals = ", ".join(
+        c.name for c in timed if c is not time and (c.is_time or c.is_spelled_duration)
     )
+    reading.take("time", time, rivals and f"is this when it began, and not {rivals}?")
     reading.take_duration("watch_time", _LONGEST_USUAL_WATCH)
     is_shown = reading.take("clicked", reading.best("clicked")) or re.search("impress|shown", name)
     reading.table = "impressions" if is_shown else "watches"
