@@ -10,7 +10,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from nextwatch.schemas.errors import InputError
-from nextwatch.schemas.storage import drafted, is_remote, place
+from nextwatch.schemas.storage import drafted, is_remote, place, reaching
 
 _WRITERS = {".parquet": pq.ParquetWriter, ".csv": pyarrow.csv.CSVWriter}
 _FORMULA_START = r"^(\s*[=+\-@]|[\t\r\n])"
@@ -21,10 +21,18 @@ def out_file(name: str, endings: Iterable[str] = _WRITERS) -> Path:
     file = place(name)
     if file.suffix.lower() not in endings:
         raise InputError(f"--out {file}: expected a name that ends in {' or '.join(endings)}")
-    if not is_remote(file) and not file.parent.is_dir():
+    if is_remote(file):
+        with reaching(file):
+            file.exists()
+        return file
+    if not file.parent.is_dir():
         raise InputError(f"--out {file}: there is no folder {file.parent}")
-    if not is_remote(file) and file.is_dir():
+    if file.is_dir():
         raise InputError(f"--out {file}: is a folder")
+    try:
+        TemporaryDirectory(dir=file.parent).cleanup()
+    except OSError as error:
+        raise InputError(f"--out {file}: cannot write there: {error.strerror}") from None
     return file
 
 

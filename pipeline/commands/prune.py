@@ -30,7 +30,7 @@ def prune(
     if dry_run or not output.metadata.exists():
         old, verb = pruning.surplus(output, keep), "Would remove"
     else:
-        with locked(output.folder):
+        with locked(output.folder), libraries_logging_to(None):
             old, verb = pruning.prune(output, keep), "Removed"
     for name in [*(f"run {r.id}" for r in old.runs), *(f"bundle {b.version}" for b in old.bundles)]:
         print(verb, name)

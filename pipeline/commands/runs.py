@@ -59,13 +59,13 @@ def _table(found: list[PastRun], live: str) -> Table:
 
 
 def _print_lineage(output: Output, version: str, as_json: bool) -> None:
+    artifacts, files = dict[str, str](), list[InputFile]()
     with libraries_logging_to(None):
         from nextwatch.pipeline.metadata import open_metadata
 
-    artifacts, files = dict[str, str](), list[InputFile]()
-    if output.metadata.exists():
-        with open_metadata(output) as metadata:
-            artifacts, files = metadata.lineage(version)
+        if output.metadata.exists():
+            with open_metadata(output) as metadata:
+                artifacts, files = metadata.lineage(version)
     if not artifacts:
         known = ", ".join(bundle.version for bundle in Shelf(output).bundles()) or "none"
         raise InputError(f"{output.metadata} knows no bundle {version!r}; there are: {known}")

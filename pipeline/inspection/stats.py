@@ -69,7 +69,7 @@ class FeatureTally:
 
 
 def statistics(tables: Iterable[pa.Table], examples: Examples | None) -> dict[str, Any]:
-    tallies: dict[str, FeatureTally] = _tallies_with_vocabularies(examples) if examples else {}
+    tallies = _tallies_with_vocabularies(examples) if examples else {}
     records, by_user, ages = 0, Merger(lambda parts: summed(parts, ["user"])), []
     for table in tables:
         records += len(table)
@@ -112,7 +112,7 @@ def statistics_view(found: dict[str, Any]) -> Iterator[RenderableType]:
 
 
 def _tallies_with_vocabularies(examples: Examples) -> dict[str, FeatureTally]:
-    tallies = {}
+    tallies = dict[str, FeatureTally]()
     for space, fields in examples.spec.spaces.items():
         vocabulary = IdIndex(read_vocabulary(examples.graph, space))
         tallies |= {own.name: FeatureTally(vocabulary, own.token_prefix) for own in fields}

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from nextwatch.components.ingest.files import list_files
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.output import Output
 from nextwatch.schemas.tables import Table
 
 _UNIQUE = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
@@ -49,9 +50,13 @@ class Family:
 
 
 def families(paths: Sequence[str]) -> list[Family]:
+    """Without what an earlier run wrote."""
     groups = defaultdict[str, list[Path]](list)
-    for file in files_at(paths):
-        groups[_as_glob(str(file))].append(file)
+    files = files_at(paths)
+    outputs = {file.parent for file in files if file == Output(file.parent).metadata}
+    for file in files:
+        if outputs.isdisjoint(file.parents):
+            groups[_as_glob(str(file))].append(file)
     return list(map(Family, groups.values()))
 
 

@@ -66,7 +66,7 @@ def _read(family: Family, encoding: str) -> Reading:
         # Any bytes are Latin-1, which is enough to find the columns. The user confirms the rest.
         sample, doubt = peek(file, "latin-1"), f"it is not {encoding}, so this is a guess"
     if not (reading := read_as_table(family.name, sample)):
-        raise UnreadableError(f"no table is made of the columns {', '.join(sample.columns)[:200]}")
+        raise UnreadableError(f"no table is made of the columns {str([*sample.columns])[:200]}")
     reading.settings = {"path": family.paths} | reading.settings
     reading.doubts |= {"encoding": doubt} if doubt else {}
     return reading

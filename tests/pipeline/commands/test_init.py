@@ -151,6 +151,12 @@ def test_a_columns_name_stays_text(init):
     assert set(init({"log.jsonl": log([], header)})) == {"output", "watches"}
 
 
+def test_an_earlier_runs_output_is_not_taken_for_logs(init):
+    lines = log(["user,video,time"], "{},{},{}")
+    files = {"log.csv": lines[:9], "out/metadata.sqlite": [], "out/artifacts/all.csv": lines}
+    assert init(files)["watches"]["path"] == "log.csv"
+
+
 def test_an_existing_config_is_never_replaced(command, folder):
     (folder / "log.csv").write_text("\n".join(log(["user,video,time"], "{},{},{}")))
     (folder / "nextwatch.yaml").write_text("mine")
@@ -163,7 +169,7 @@ def test_an_existing_config_is_never_replaced(command, folder):
     [
         (None, "matches no file"),
         (b"", "it has no rows"),
-        (b"a,b\n1,2\n", "the columns a, b"),
+        (b"a,b\n1,2\n", "the columns ['a', 'b']"),
         ("user,video,time\n".encode("utf-16"), "--encoding"),
         (b"PAR1\x15 cut", "cannot be read"),
     ],

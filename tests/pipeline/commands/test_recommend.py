@@ -82,6 +82,7 @@ def test_csv_keeps_a_spreadsheet_from_running_an_id_as_a_formula(recommend, tmp_
         (["--all", "--out", "lists.xlsx"], "ends in .parquet or .csv"),
         (["--all", "--out", "nowhere/lists.csv"], "there is no folder nowhere"),
         (["--all", "--out", "folder.csv"], "is a folder"),
+        (["--all", "--out", "/proc/lists.csv"], "cannot write there"),
     ],
 )
 def test_bad_options_exit_with_2(recommend, options, message, tmp_path, monkeypatch):
