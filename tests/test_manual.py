@@ -57,7 +57,7 @@ def test_a_pages_commands_work(page, folder, command, monkeypatch):
 def test_every_page_is_listed_and_every_link_leads_somewhere():
     assert set(PAGES) >= set(ROOT.glob("docs/*.md"))
     for page in PAGES:
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), f"{page}: {path}"
             headings = re.findall(r"^#+ (.*)", target.read_text() if anchor else "", re.MULTILINE)
