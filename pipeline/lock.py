@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from nextwatch.schemas.errors import InputError
-from nextwatch.schemas.storage import bucket_of, children, is_remote, reaching
+from nextwatch.schemas.storage import bucket_of, children, is_remote, reaching, remote_text
 
 LEASE_SECONDS = 300.0
 
@@ -60,7 +60,7 @@ def _take_lease(output: Path) -> Path:
     busy = InputError(
         f"output: another run is using {output}, or was killed in the last {LEASE_SECONDS:.0f} s"
     )
-    if earlier and float(earlier[-1].read_bytes()) > time.time():
+    if earlier and float(remote_text(earlier[-1])) > time.time():
         raise busy
     lease = output / ".locks" / f"{int(earlier[-1].name) + 1 if earlier else 0:012d}"
     files, name = bucket_of(lease)

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from nextwatch.schemas.storage import is_remote, place, reaching, replace_text
+from nextwatch.schemas.storage import is_remote, place, reaching, remote_text, replace_text
 
 _LONGEST_LINK = 1_000
 
@@ -73,4 +73,4 @@ def follow(link: Path) -> Path:
         if not link.is_file() or link.stat().st_size > _LONGEST_LINK:
             return link
         scheme, _, folder = str(link.parent).partition("://")
-        return place(f"{scheme}://{os.path.normpath(f'{folder}/{link.read_text().strip()}')}")
+        return place(f"{scheme}://{os.path.normpath(f'{folder}/{remote_text(link).strip()}')}")

@@ -125,6 +125,12 @@ def replace_text(file: Path, text: str) -> None:
     draft.replace(file)
 
 
+def remote_text(file: Path) -> str:
+    """For a small object that others replace. Reading it as a stream would fail if they did."""
+    files, name = bucket_of(file)
+    return str(files.cat_file(name).decode())
+
+
 def sizes_in(folder: Path) -> dict[str, int]:
     """The size of every file below a folder, by its relative name, in order."""
     if is_remote(folder):

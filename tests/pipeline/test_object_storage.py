@@ -2,6 +2,7 @@
 
 import gzip
 import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import boto3
@@ -13,6 +14,7 @@ from moto.server import ThreadedMotoServer
 from nextwatch.components import publish
 from nextwatch.pipeline import lock
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.output import follow, point
 from nextwatch.schemas.storage import children, copy, fetched, place, sizes_in
 from nextwatch.serving import Recommender
 from tests.commands import json_lines
@@ -107,18 +109,28 @@ def test_rollback_lineage_and_pruning_work_there(nights, command):
 
 
 def test_a_lease_keeps_a_second_run_out_until_the_first_ends_or_dies(monkeypatch):
-    monkeypatch.setattr(lock, "LEASE_SECONDS", 1.0)
+    monkeypatch.setattr(lock, "LEASE_SECONDS", 3.0)
     output = place("s3://bucket/locked")
     with lock.locked(output):
-        time.sleep(1.5)
+        time.sleep(3.5)
         with pytest.raises(InputError, match="another run is using"), lock.locked(output):
             pass
     lock._take_lease(output)  # As a run that is then killed.
     with pytest.raises(InputError, match="another run is using"), lock.locked(output):
         pass
-    time.sleep(1.1)
+    time.sleep(3.1)
     with lock.locked(output):
         pass
+
+
+def test_a_link_can_be_followed_while_it_is_moved():
+    link = place("s3://bucket/moving/current")
+    point(link, link.with_name("0"))
+    with ThreadPoolExecutor() as pool:
+        moving = pool.submit(lambda: [point(link, link.with_name(str(n))) for n in range(100)])
+        while not moving.done():
+            assert follow(link).name.isdigit()
+    assert follow(link).name == "99"
 
 
 @pytest.mark.parametrize("setting", ["output=s3://absent/out", "watches.path=s3://absent/logs"])
