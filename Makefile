@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-LAYERS := schemas features models serving components pipeline
+LAYERS := schemas storage features models serving components pipeline
 
 ENGINES := build/engines
 FLINK_JAR := $(ENGINES)/flink-job-server.jar

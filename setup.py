@@ -2,7 +2,7 @@
 
 from setuptools import find_packages, setup
 
-LAYERS = ["schemas", "features", "models", "serving", "components", "pipeline"]
+LAYERS = ["schemas", "storage", "features", "models", "serving", "components", "pipeline"]
 
 setup(
     package_dir={f"nextwatch.{layer}": layer for layer in LAYERS},

@@ -6,7 +6,7 @@ from tfx.types.artifact import Artifact
 from tfx.types.experimental.simple_artifacts import Dataset, File
 
 from nextwatch.features.store import Store
-from nextwatch.schemas.config import Config
+from nextwatch.schemas.settings import Settings
 from nextwatch.schemas.storage import place
 from nextwatch.schemas.summary import Window
 
@@ -20,10 +20,9 @@ NearestNeighbours: TypeAlias = File
 
 
 def open_store(
-    settings: str, logs: Artifact, window: Artifact, stats: Artifact | None = None
+    config: Settings, logs: Artifact, window: Artifact, stats: Artifact | None = None
 ) -> tuple[Store, Window]:
-    """What most stages start from. `settings` is a config as JSON."""
+    """What most stages start from."""
     span = Window.read(place(window.uri))
-    config = Config.model_validate_json(settings)
     totals = place(stats.uri) if stats else None
     return Store(place(logs.uri), config, span.as_of, totals, span.start), span

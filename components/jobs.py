@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import apache_beam as beam
 
 from nextwatch.components.progress import report_progress
-from nextwatch.schemas.storage import drafted
+from nextwatch.schemas.storage import drafted, remove_file
 
 Result = TypeVar("Result")
 
@@ -38,5 +38,5 @@ def collect(results: beam.PCollection, scratch: Path) -> list[Any]:
     _ = results | "Gather" >> beam.combiners.ToList() | "Hand over" >> beam.Map(hand_over)
     results.pipeline.run().wait_until_finish()
     collected: list[Any] = pickle.loads(file.read_bytes())
-    file.unlink()
+    remove_file(file)
     return collected

@@ -5,11 +5,10 @@ TFX's Pusher is not atomic, and drops nested SavedModels.
 
 import hashlib
 import math
-import os
 from datetime import UTC, datetime
-from itertools import chain, filterfalse, islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from tfx.types.standard_artifacts import Model, ModelBlessing, ModelEvaluation, PushedModel
 
@@ -26,22 +25,44 @@ from nextwatch.components.artifacts import (
     TimeWindow,
     open_store,
 )
-from nextwatch.components.shelf import UNFINISHED, Shelf
 from nextwatch.components.trainer.layout import SAVED_MODEL_FOLDER, STATE_FOLDER
 from nextwatch.features.store import Store
 from nextwatch.features.threads import in_threads
 from nextwatch.schemas import manifest as layout
-from nextwatch.schemas.errors import InputError, RefusedError
+from nextwatch.schemas.config import Config
+from nextwatch.schemas.errors import RefusedError
 from nextwatch.schemas.manifest import Manifest, Probe
 from nextwatch.schemas.output import Output
 from nextwatch.schemas.profile import Profile
-from nextwatch.schemas.storage import checksum, copy, is_remote, place, replace_text, sizes_in
-from nextwatch.schemas.summary import Evaluation, Publication, Verdict
+from nextwatch.schemas.settings import TABLES
+from nextwatch.schemas.storage import (
+    checksum,
+    copy,
+    is_file,
+    place,
+    sizes_in,
+)
+from nextwatch.schemas.summary import Evaluation, TrainingSummary, Verdict, Window
 from nextwatch.schemas.time import to_datetime
-from nextwatch.serving.bundle import Bundle
 from nextwatch.serving.recommender import Recommender
+from nextwatch.serving.removed import apply_catalogue
+from nextwatch.storage.registry import Registry
 
 _PROBE_USERS = 4
+_BESIDE_THE_MODEL = (
+    "output",
+    "shards",
+    "max_rejected",
+    "gate",
+    "device",
+    "keep",
+    "private",
+    "beam",
+)
+"""Settings that change where a model is made, or whether, but not what it is."""
+
+Parts = list[tuple[str, Path]]
+"""Each a name in the bundle, and the file or folder to copy there."""
 
 
 @component
@@ -54,13 +75,16 @@ def publish(
     verdict: InputArtifact[ModelBlessing],
     pushed: OutputArtifact[PushedModel],
     settings: Parameter[str],
+    as_of: Parameter[str] = "",
     ranker: InputArtifact[Model] = None,
     totals: InputArtifact[DailyTotals] = None,
 ) -> None:
     decided = Verdict.read(place(verdict.uri))
     if decided.refusals:
         raise RefusedError("; ".join(decided.refusals))
-    store, _ = open_store(settings, logs, window)
+    config = Config.model_validate_json(settings)
+    store, span = open_store(config, logs, window)
+    models = [place(candidate.uri)]
     parts = [
         (layout.CANDIDATE_FOLDER, place(candidate.uri) / SAVED_MODEL_FOLDER),
         (layout.VIDEO_VECTORS_FILE, place(candidate.uri) / layout.VIDEO_VECTORS_FILE),
@@ -70,99 +94,56 @@ def publish(
         (f"{layout.TRAINING_FOLDER}/candidate", place(candidate.uri) / STATE_FOLDER),
     ]
     if ranker and not decided.ranker_dropped:
+        models.append(place(ranker.uri))
         parts += [
             (layout.RANKER_FOLDER, place(ranker.uri) / SAVED_MODEL_FOLDER),
             (layout.LOGS_FOLDER, place(totals.uri)),
             (f"{layout.TRAINING_FOLDER}/ranker", place(ranker.uri) / STATE_FOLDER),
         ]
-    publication = push(parts, store)
+    new = _header(parts, models, config, span)
+    assemble, prepare = (
+        partial(_assemble, parts, store, new),
+        partial(apply_catalogue, store.catalogue),
+    )
+    publication = Registry(Output(config.output)).publish(new, assemble, prepare, dated=bool(as_of))
     publication.write(place(pushed.uri))
     pushed.set_int_custom_property("pushed", int(not publication.not_live))
     pushed.set_string_custom_property("pushed_destination", str(publication.bundle))
 
 
-def push(parts: list[tuple[str, Path]], store: Store) -> Publication:
-    """Whatever fails or is killed on the way, the live bundle stays whole.
-
-    `parts` are each a name in the bundle, and the file or folder to copy there.
-    """
-    shelf = Shelf(Output(store.config.output))
-    bundle = shelf.output.bundles / _version(parts, store)
-    shelf.clear_unfinished()
-    manifest = _manifest_if_whole(bundle) or _write(parts, store, bundle)
-    if shelf.withdrawal(manifest).exists():
-        return Publication(bundle=bundle, not_live="it was rolled back")
-    is_newer = (live := shelf.live()) and live.as_of > manifest.as_of
-    if is_newer and _manifest_if_whole(shelf.output.current):
-        return Publication(bundle=bundle, not_live="the live bundle has newer data")
-    shelf.make_live(manifest)
-    _flush(shelf.output.folder)
-    return Publication(bundle=bundle)
-
-
-def _version(parts: list[tuple[str, Path]], store: Store) -> str:
+def _header(parts: Parts, models: list[Path], config: Config, window: Window) -> Manifest:
     """The same parts give the same version, so a rerun finds its bundle made."""
-    files = [[s] if s.is_file() else [s / name for name in sizes_in(s)] for _, s in parts]
-    contents = list(in_threads(checksum, chain.from_iterable(files)))
-    origin = f"{contents} {store.folder} {store.start} {store.config.model_dump_json()}"
-    digest = hashlib.sha256(origin.encode()).hexdigest()
-    return f"{to_datetime(store.as_of):%Y%m%dT%H%M%SZ}-{digest[:10]}"
-
-
-def _manifest_if_whole(bundle: Path) -> Manifest | None:
-    try:
-        return Bundle.open(bundle).manifest
-    except InputError:
-        return None
-
-
-def _write(parts: list[tuple[str, Path]], store: Store, bundle: Path) -> Manifest:
-    beside = None if is_remote(bundle) else bundle.parent
-    if beside:
-        beside.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=beside, prefix=UNFINISHED) as scratch:
-        draft = Path(scratch, bundle.name)
-        manifest = _assemble(parts, store, draft)
-        manifest.write(draft)
-        manifest.probes = _probe(draft, store)
-        manifest.write(draft)
-        if beside:
-            _move_in(draft, bundle)
-        else:
-            _upload(draft, bundle, manifest)
-    return manifest
-
-
-def _move_in(draft: Path, bundle: Path) -> None:
-    _flush(*draft.rglob("*"), draft)
-    if bundle.exists():
-        bundle.rename(draft.with_name("damaged"))
-    draft.rename(bundle)
-    _flush(bundle.parent)
-
-
-def _upload(draft: Path, bundle: Path, manifest: Manifest) -> None:
-    """A bucket cannot rename. There the manifest, which goes last, is what makes a bundle."""
-    replace_text(marker := bundle.with_name(UNFINISHED + bundle.name), "")
-    (bundle / Manifest.file).unlink(missing_ok=True)
-    list(in_threads(lambda name: copy(draft / name, bundle / name), manifest.checksums))
-    manifest.write(bundle)
-    marker.unlink()
-
-
-def _assemble(parts: list[tuple[str, Path]], store: Store, draft: Path) -> Manifest:
-    for name, source in parts:
-        copy(source, draft / name)
-    store.export(draft / layout.LOGS_FOLDER)
+    beside = dict.fromkeys(_BESIDE_THE_MODEL, True) | {name: {"path"} for name in TABLES}
+    fingerprint = _digest(window.digest, config.model_dump_json(exclude=beside))
+    files = [[s] if is_file(s) else [s / name for name in sizes_in(s)] for _, s in parts]
+    digest = _digest(fingerprint, *in_threads(checksum, chain.from_iterable(files)))
+    bases = {TrainingSummary.read(model).origin.base for model in models}
     return Manifest(
-        version=draft.name,
-        as_of=to_datetime(store.as_of),
+        version=f"{to_datetime(window.as_of):%Y%m%dT%H%M%SZ}-{digest[:10]}",
+        as_of=to_datetime(window.as_of),
         made=datetime.now(UTC),
-        has_ranker=(draft / layout.RANKER_FOLDER).exists(),
+        has_ranker=layout.RANKER_FOLDER in dict(parts),
         # So that a machine that serves needs no file system for where the bundle was made.
-        config=store.config.model_copy(update={"output": Path()}),
-        checksums={name: checksum(draft / name) for name in sizes_in(draft)},
+        config=config.model_copy(update={"output": Path()}),
+        fingerprint=fingerprint,
+        bases=sorted(filter(None, bases)),
+        last_active=window.last_active,
+        checksums={},
     )
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256(" ".join(parts).encode()).hexdigest()
+
+
+def _assemble(parts: Parts, store: Store, header: Manifest, scratch: Path) -> Manifest:
+    for name, source in parts:
+        copy(source, scratch / name)
+    store.export(scratch / layout.LOGS_FOLDER, earlier=not header.config.serving.rewatch)
+    checksums = {name: checksum(scratch / name) for name in sizes_in(scratch)}
+    (manifest := header.model_copy(update={"checksums": checksums})).write(scratch)
+    apply_catalogue(store.catalogue, scratch, manifest)
+    return Manifest.read(scratch).model_copy(update={"probes": _probe(scratch, store)})
 
 
 def _probe(draft: Path, store: Store) -> list[Probe]:
@@ -178,12 +159,3 @@ def _probe(draft: Path, store: Store) -> list[Probe]:
     if not probes[0].videos or not all(math.isfinite(s) for p in probes for s in p.scores):
         raise RefusedError(f"the new bundle gives no list, or scores that are not finite: {probes}")
     return probes
-
-
-def _flush(*paths: Path) -> None:
-    for path in filterfalse(is_remote, paths):
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

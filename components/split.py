@@ -17,13 +17,15 @@ from nextwatch.components.artifacts import Logs, TimeWindow
 from nextwatch.components.ingest.tally import refuse_many_rejected
 from nextwatch.components.ingest.tasks import REJECTED_FOLDER
 from nextwatch.components.jobs import for_each_shard
+from nextwatch.components.validate.catalogue import require_catalogue
+from nextwatch.components.validate.contents import Contents, window_contents
 from nextwatch.components.validate.profiling import profile_shard, whole_profile
 from nextwatch.features.activity import Activity
 from nextwatch.features.arrays import Ints, ints
 from nextwatch.features.store import EVENTS_AT_ONCE, Store
-from nextwatch.schemas.config import Config
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.profile import Profile
+from nextwatch.schemas.settings import SplitSettings
 from nextwatch.schemas.storage import place
 from nextwatch.schemas.summary import LogsSummary, Window
 from nextwatch.schemas.time import DAY, parse_duration, to_datetime, to_moment
@@ -42,29 +44,32 @@ def split(
     as_of: Parameter[str] = "",
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
-    config, folder = Config.model_validate_json(settings), place(logs.uri)
+    config, folder = SplitSettings.model_validate_json(settings), place(logs.uri)
     summary = LogsSummary.read(folder)
     # Not in Ingest, because TFX deletes a failed stage's output, and the rejected rows with it.
     refuse_many_rejected(summary.tables, config, folder / REJECTED_FOLDER)
-    end, length = to_moment(as_of) if as_of else summary.last_event + 1, config.split.window_length
-    store = Store(folder, config, end, start=end - length if length else None)
+    end = to_moment(as_of) if as_of else summary.last_event + 1
+    store = Store(folder, config, end, start=config.split.start(end))
     choose_window(beam_pipeline, store, place(window.uri)).write(place(window.uri))
 
 
 def choose_window(pipeline: beam.Pipeline, store: Store, folder: Path) -> Window:
     """Writes the logs' profile into `folder` on the way, since every shard is read anyway."""
-    holdout = store.config.split.holdout
+    settings = store.config.require(SplitSettings).split
+    holdout = settings.holdout
     lengths = _AUTO_LENGTHS if holdout in ("auto", "last-watch") else [parse_duration(holdout)]
     survey = partial(_survey, store, np.append(lengths, np.iinfo(np.int64).max))
     surveyed = for_each_shard(pipeline, store.summary.shards, survey, folder)
-    counts, profiles = zip(*surveyed, strict=True)
-    whole_profile(store, profiles).write(folder)
+    counts, profiles, contents = zip(*surveyed, strict=True)
+    (profile := whole_profile(store, profiles)).write(folder)
     watches, users = np.sum(counts, axis=0)
     if not watches[-1]:
-        within = "" if store.start is None else f"in the {store.config.split.window} "
+        within = "" if store.start is None else f"in the {settings.window} "
         end = to_datetime(store.as_of).isoformat()
         raise InputError(f"watches: there is none {within}before {end}")
-    window = partial(Window, as_of=store.as_of, start=store.start, users=users[-1])
+    require_catalogue(store, profile)
+    found = window_contents(store, contents)
+    window = partial(Window, as_of=store.as_of, start=store.start, users=users[-1], **found)
     if holdout == "last-watch":
         held = users[-1]
         return window(
@@ -86,10 +91,11 @@ def choose_window(pipeline: beam.Pipeline, store: Store, folder: Path) -> Window
     )
 
 
-def _survey(store: Store, lengths: Ints, shard: int) -> tuple[Ints, Profile]:
-    activity = store.activity(shard)
+def _survey(store: Store, lengths: Ints, shard: int) -> tuple[Ints, Profile, Contents]:
+    activity = (stored := store.stored(shard, *store.config.tables)).until(store.as_of, store.start)
     watches = Activity(activity.users, {"watches": activity.events["watches"]})
-    return _count_latest(store, lengths, watches), profile_shard(store, activity)
+    counts = _count_latest(store, lengths, watches)
+    return counts, profile_shard(store, activity), Contents.of(store, stored, activity)
 
 
 def _count_latest(store: Store, lengths: Ints, activity: Activity) -> Ints:

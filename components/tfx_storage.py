@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from tfx.dsl.io.filesystem import Filesystem
 from tfx.dsl.io.filesystem_registry import DEFAULT_FILESYSTEM_REGISTRY
 
-from nextwatch.schemas.storage import place, remove_tree
+from nextwatch.schemas.storage import children, is_file, place, remove_tree
 
 
 class _Buckets(Filesystem):
@@ -19,11 +19,11 @@ class _Buckets(Filesystem):
 
     @staticmethod
     def exists(path: str) -> bool:
-        return place(path).exists()
+        return is_file(place(path)) or bool(children(place(path)))
 
     @staticmethod
     def isdir(path: str) -> bool:
-        return not place(path).is_file()
+        return not is_file(place(path))
 
     @staticmethod
     def makedirs(path: str) -> None:

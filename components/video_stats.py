@@ -17,6 +17,7 @@ from nextwatch.features.parquet import read_parquet, write_parquet
 from nextwatch.features.store import Store
 from nextwatch.features.totals import Merger
 from nextwatch.features.video_stats import STATS_FILE, daily_totals, merge_totals
+from nextwatch.schemas.settings import Settings
 from nextwatch.schemas.storage import children, place, remove_tree
 
 
@@ -28,7 +29,7 @@ def video_stats(
     settings: Parameter[str],
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
-    store, _ = open_store(settings, logs, window)
+    store, _ = open_store(Settings.model_validate_json(settings), logs, window)
     write_video_stats(beam_pipeline, store, place(totals.uri))
 
 

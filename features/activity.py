@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 from nextwatch.features.arrays import Flags, Ints, contiguous, exploded, flags, ints, take_or_null
 from nextwatch.features.cached import cached
 from nextwatch.features.ids import IdIndex
-from nextwatch.features.ordering import one_row_per_id, sort_events
+from nextwatch.features.ordering import sort_events
 from nextwatch.features.parquet import read_parquet, write_parquet
 
 EVENT_TABLES = ("watches", "impressions", "searches")
+EARLIER = "earlier"
+"""A further table of events: each video that a user played before the watches that are kept."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Activity:
 
     @classmethod
     def from_logs(cls, tables: Mapping[str, pa.Table]) -> "Activity":
-        """From tables with user ids, in any order and with any duplicates."""
+        """From tables with user ids, in any order and with any duplicate events."""
         mentioned = [contiguous(table["user"]) for table in tables.values()]
         encoded = pa.concat_arrays(mentioned).dictionary_encode()
         by_id = ints(pc.sort_indices(encoded.dictionary))
@@ -36,12 +38,12 @@ class Activity:
         ids = encoded.dictionary.take(by_id)
         users = pa.table({"user": ids})
         if "users" in tables:
-            known = one_row_per_id(tables["users"], "user")
-            users = _with_users(take_or_null(known, IdIndex(known["user"]).rows(ids)), ids)
+            known = tables["users"]
+            users = with_users(take_or_null(known, IdIndex(known["user"]).rows(ids)), ids)
         events = {
-            name: sort_events(_with_users(table, users_of_table))
+            name: sort_events(with_users(table, users_of_table))
             for (name, table), users_of_table in zip(tables.items(), numbers_by_table, strict=True)
-            if name in EVENT_TABLES
+            if name != "users"
         }
         return cls(users, events)
 
@@ -52,7 +54,7 @@ class Activity:
         def read_table(name: str) -> pa.Table:
             return read_parquet(folder / f"{name}.parquet").combine_chunks()
 
-        events = {name: read_table(name) for name in tables if name in EVENT_TABLES}
+        events = {name: read_table(name) for name in tables if name in (*EVENT_TABLES, EARLIER)}
         return cls(read_table("users"), events)
 
     def write(self, folder: Path) -> None:
@@ -62,20 +64,36 @@ class Activity:
             )
 
     def until(self, as_of: int, start: int | None = None) -> "Activity":
-        def earlier(table: pa.Table) -> pa.Table:
+        """Watches before `start` join the `EARLIER` ones, if those were read."""
+
+        def within(table: pa.Table, start: int | None) -> pa.Table:
             keep = ints(table["time"]) < as_of
             if start is not None:
                 keep &= ints(table["time"]) >= start
             return table if keep.all() else table.filter(keep)
 
-        return Activity(self.users, {name: earlier(table) for name, table in self.events.items()})
+        events = {name: within(table, start) for name, table in self.events.items()}
+        if start is not None and (earlier := self.events.get(EARLIER)) is not None:
+            plays = self.events["watches"].select(earlier.column_names)
+            events[EARLIER] = sort_events(
+                once_each([earlier, plays.filter(ints(plays["time"]) < start)])
+            )
+        return Activity(self.users, events)
 
     def without_strangers(self) -> "Activity":
         """Drops the users who have no event and no attribute, as `until` may leave them."""
-        known = self.has_attributes.copy()
-        for table in self.events.values():
-            known[ints(table["user"])] = True
+        known = self.is_present.copy()
+        if EARLIER in self.events:
+            known[ints(self.events[EARLIER]["user"])] = True
         return self.only(known)
+
+    @cached
+    def is_present(self) -> Flags:
+        """[users], whether more is known of each than what they watched long ago."""
+        known = self.has_attributes.copy()
+        for name in self.events.keys() - {EARLIER}:
+            known[ints(self.events[name]["user"])] = True
+        return known
 
     def only(self, chosen: Flags) -> "Activity":
         """`chosen` is [users]."""
@@ -83,7 +101,7 @@ class Activity:
         for name, table in self.events.items():
             own = chosen[ints(table["user"])]
             table = table if own.all() else table.filter(own)
-            events[name] = _with_users(table, numbers[ints(table["user"])])
+            events[name] = with_users(table, numbers[ints(table["user"])])
         return Activity(self.users.filter(chosen), events)
 
     @cached
@@ -109,7 +127,7 @@ class Activity:
         events = {}
         for name, table in self.events.items():
             part = table[self._starts[name][first] : self._starts[name][stop]]
-            events[name] = _with_users(part, (ints(part["user"]) - first).astype(np.int32))
+            events[name] = with_users(part, (ints(part["user"]) - first).astype(np.int32))
         return Activity(self.users[first:stop], events)
 
     def parts(self, events: int) -> Iterator["Activity"]:
@@ -122,7 +140,7 @@ class Activity:
     def to_logs(self) -> dict[str, pa.Table]:
         """The reverse of `from_logs`."""
         ids = self.users["user"]
-        events = {name: _with_users(t, ids.take(t["user"])) for name, t in self.events.items()}
+        events = {name: with_users(t, ids.take(t["user"])) for name, t in self.events.items()}
         return {"users": self.users, **events}
 
     @cached
@@ -132,10 +150,23 @@ class Activity:
         return {name: ints(t["user"]).searchsorted(numbers) for name, t in self.events.items()}
 
 
+def once_each(plays: list[pa.Table]) -> pa.Table:
+    """A row for each user and video, with its last time and its longest play."""
+    joined = pa.concat_tables(plays)
+    if "watch_time" in joined.column_names:  # A play of unknown length counts as a watch.
+        longest = joined["watch_time"].fill_null(np.iinfo(np.int64).max)
+        joined = joined.drop(["watch_time"]).append_column("watch_time", longest)
+    most = [name for name in joined.column_names if name not in ("user", "video")]
+    merged = joined.group_by(["user", "video"], use_threads=False).aggregate(
+        [(name, "max") for name in most]
+    )
+    return merged.rename_columns(["user", "video", *most]).select(plays[0].column_names)
+
+
 def shard_folder(logs: Path, shard: int) -> Path:
     return logs / f"shard-{shard:05d}"
 
 
-def _with_users(table: pa.Table, users: object) -> pa.Table:
+def with_users(table: pa.Table, users: object) -> pa.Table:
     column = pa.array(users) if isinstance(users, np.ndarray) else users
     return table.set_column(table.schema.get_field_index("user"), "user", column)

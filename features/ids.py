@@ -2,8 +2,9 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from nextwatch.features.arrays import Floats, Hashes, Ints, contiguous, offsets
+from nextwatch.features.arrays import Floats, Hashes, Ints, contiguous, floats, offsets
 
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], dtype=np.uint64)
 
@@ -51,6 +52,16 @@ def id_hash(ids: pa.Array | pa.ChunkedArray) -> Hashes:
 def pair_hash(users: Ints, ids: pa.Array | pa.ChunkedArray) -> Hashes:
     """One key for each pair of a user and a video, channel or topic."""
     return scramble(users) ^ id_hash(ids)
+
+
+def content_hash(table: pa.Table) -> int:
+    """The same for the same rows, in any order. Those of a table's parts add up to the whole's."""
+    hashes = np.zeros(len(table), np.uint64)
+    for column in table.columns:
+        column = pc.binary_join(column, "\0") if pa.types.is_list(column.type) else column
+        is_text = pa.types.is_string(column.type)
+        hashes = scramble(hashes ^ (id_hash(column) if is_text else floats(column).view(np.uint64)))
+    return int(hashes.sum())
 
 
 def id_lots(ids: pa.Array | pa.ChunkedArray, draw: int = 0) -> Floats:

@@ -8,6 +8,7 @@ from nextwatch.features.ids import id_hash, scramble
 from nextwatch.features.moments import Moments
 from nextwatch.features.past import Past
 from nextwatch.features.split import cutoffs
+from nextwatch.schemas.settings import Seeded
 from nextwatch.schemas.summary import Window
 
 FEWEST_OLDER = 100
@@ -19,7 +20,7 @@ def training_labels(past: Past, ends: Ints) -> Moments:
     rows, weights = _choose(past, np.flatnonzero(times < ends[users]))
     ages = example_age(times[rows], ends[users[rows]])
     labels = _at_watches(past, rows).with_columns(weight=weights, example_age=ages)
-    if past.config.examples.labels == "held-out":
+    if past.examples.labels == "held-out":
         return _surround(labels, rows, ends)
     return labels
 
@@ -46,7 +47,7 @@ def _at_watches(past: Past, rows: Ints) -> Moments:
 
 def _choose(past: Past, eligible: Ints) -> tuple[Ints, Floats]:
     """At most `per_user` of each user's watches, weighted so that all users weigh the same."""
-    settings = past.config.examples
+    settings = past.examples
     if settings.per_user == "all":
         return eligible, np.ones(len(eligible))
     users = ints(past.watches["user"])[eligible]
@@ -55,7 +56,7 @@ def _choose(past: Past, eligible: Ints) -> tuple[Ints, Floats]:
     # A watch's lot depends on the seed, its user and its place in their timeline, and on no more.
     user_hashes = id_hash(past.activity.users["user"])[users]
     place = positions(users)
-    lots = scramble(user_hashes ^ scramble(place + (past.config.seed << 32)))
+    lots = scramble(user_hashes ^ scramble(place + (past.config.require(Seeded).seed << 32)))
     by_user_and_lot = np.argsort(
         (users << 32) | (lots >> np.uint64(32)).astype(np.int64), kind="stable"
     )
@@ -73,5 +74,5 @@ def _surround(labels: Moments, rows: Ints, ends: Ints) -> Moments:
     """Moves each moment half a history past its label, which is hidden from the history."""
     past = labels.past
     last_rows = past.watches_by_user.before(labels.users, ends[labels.users]).stop - 1
-    newest = np.minimum(rows + past.config.examples.history // 2, last_rows)
+    newest = np.minimum(rows + past.examples.history // 2, last_rows)
     return labels.with_columns(time=ints(past.watches["time"])[newest] + 1, hidden_watch=rows)

@@ -12,6 +12,7 @@ from nextwatch.features.ids import id_hash, pair_hash, scramble
 from nextwatch.features.past import Past
 from nextwatch.features.timeline import Span
 from nextwatch.features.video_stats import Engagement
+from nextwatch.schemas.settings import Settings
 from nextwatch.schemas.time import parse_duration
 
 
@@ -31,6 +32,11 @@ class Moments:
     def batches(self, size: int) -> Iterator["Moments"]:
         for start in range(0, len(self), size):
             yield replace(self, rows=self.rows.slice(start, size))
+
+    def under(self, config: Settings) -> "Moments":
+        """As a model that was trained with other settings would see them."""
+        same = config is self.past.config
+        return self if same else replace(self, past=replace(self.past, config=config))
 
     def with_columns(self, **columns: object) -> "Moments":
         held = dict(zip(self.rows.column_names, self.rows.columns, strict=True))
@@ -77,7 +83,7 @@ class Moments:
     @cached
     def engagement(self) -> Engagement:
         assert self.past.stats
-        within = parse_duration(self.past.config.ranker.recent)
+        within = parse_duration(self.past.ranker.recent)
         return self.past.stats.engagement(self.rows["video"], self.times, within)
 
     def lots(self) -> Floats:
@@ -89,3 +95,14 @@ class Moments:
         """Every watched video, with the moment at which it is one."""
         moments = np.repeat(np.arange(len(self)), self.watched.count)
         return moments, contiguous(self.past.watches["video"].take(self.watched.rows))
+
+    def ever_seen(self) -> tuple[Ints, pa.Array]:
+        """The same, with those from before the window."""
+        moments, videos = self.seen()
+        if not (earlier := self.past.earlier_watches):
+            return moments, videos
+        span = self.past.earlier_by_user.before(self.users, self.times)
+        return (
+            np.append(moments, np.repeat(np.arange(len(self)), span.count)),
+            pa.concat_arrays([videos, contiguous(earlier["video"].take(span.rows))]),
+        )

@@ -22,11 +22,11 @@ def sort_events(events: pa.Table) -> pa.Table:
     return events.take(np.delete(order, tied[_repeats_previous(ties.take(among_ties))]))
 
 
-def one_row_per_id(table: pa.Table, id_column: str) -> pa.Table:
-    """Sorts by id. Of several rows for one id, keeps the first in the order of their values."""
-    rows = _comparable(table, first=[id_column])
-    table = table.take(pc.sort_indices(rows, [(name, "ascending") for name in rows.column_names]))
-    return table.filter(~_repeats_previous(table.select([id_column])))
+def distinct_rows(table: pa.Table) -> pa.Table:
+    """Each once, sorted by one column after the other."""
+    rows = _comparable(table, first=[])
+    order = pc.sort_indices(rows, [(name, "ascending") for name in rows.column_names])
+    return table.take(order).filter(~_repeats_previous(rows.take(order)))
 
 
 def _comparable(table: pa.Table, first: list[str]) -> pa.Table:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.features.activity import Activity
+from nextwatch.features.activity import EARLIER, Activity
 from nextwatch.features.arrays import exploded, flags, ints
 from nextwatch.features.cached import cached
 from nextwatch.features.catalogue import Catalogue
@@ -14,8 +14,14 @@ from nextwatch.features.outcomes import with_outcomes
 from nextwatch.features.search_tokens import search_tokens
 from nextwatch.features.timeline import Timeline
 from nextwatch.features.video_stats import VideoStats
-from nextwatch.features.watches import watches_among
-from nextwatch.schemas.config import Config
+from nextwatch.features.watches import long_enough, watches_among
+from nextwatch.schemas.sections import Examples, RankerSignals, Serving
+from nextwatch.schemas.settings import (
+    CandidateFeatures,
+    ListSettings,
+    RankerFeatures,
+    Settings,
+)
 
 
 @dataclass(frozen=True)
@@ -24,10 +30,22 @@ class Past:
 
     activity: Activity
     catalogue: Catalogue
-    config: Config
+    config: Settings
     stats: VideoStats | None = None
     outcomes_until: int | None = None
     """A request says what was shown from this moment on, but not what came of it."""
+
+    @property
+    def examples(self) -> Examples:
+        return self.config.require(CandidateFeatures).examples
+
+    @property
+    def ranker(self) -> RankerSignals:
+        return self.config.require(RankerFeatures).ranker
+
+    @property
+    def serving(self) -> Serving:
+        return self.config.require(ListSettings).serving
 
     @property
     def plays(self) -> pa.Table:
@@ -36,6 +54,12 @@ class Past:
     @cached
     def watches(self) -> pa.Table:
         return watches_among(self.plays, self.config.watches, self.catalogue)
+
+    @cached
+    def earlier_watches(self) -> pa.Table | None:
+        """From before the window. They are no features, and only keep a video from its user."""
+        plays = self.activity.events.get(EARLIER)
+        return long_enough(plays, self.config.watches, self.catalogue) if plays else None
 
     @cached
     def impressions(self) -> pa.Table:
@@ -50,6 +74,10 @@ class Past:
     @cached
     def watches_by_user(self) -> Timeline:
         return _by_user(self.watches)
+
+    @cached
+    def earlier_by_user(self) -> Timeline:
+        return _by_user(self.earlier_watches)
 
     @cached
     def searches_by_user(self) -> Timeline:

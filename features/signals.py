@@ -5,6 +5,7 @@ strictly before the moment, and returns one value for each.
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,12 +24,12 @@ _SIGNALS: dict[str, Callable[[Moments], Any]] = {}
 
 def compute(features: Iterable[Feature], at: Moments) -> dict[str, pa.Array]:
     """Raw values as examples hold them: text, lists of text, or float32."""
-    return {feature.name: _as_kind(_value(feature.name, at), feature, at) for feature in features}
+    return {feature.name: _as_kind(_value(feature, at), feature, at) for feature in features}
 
 
-def _value(name: str, at: Moments) -> Any:
+def _value(feature: Feature, at: Moments) -> Any:
     """A computed signal, or else the column of that name in the moment, the user or the video."""
-    users = at.past.activity.users
+    name, users = feature.name, at.past.activity.users
     if name in _SIGNALS:
         return _SIGNALS[name](at)
     if name in at.rows.schema.names:
@@ -37,8 +38,12 @@ def _value(name: str, at: Moments) -> Any:
         return users[name].take(at.users)
     if name in at.past.catalogue.videos.schema.names:
         return at.videos[name]
-    matches = at.past.config.ranker.matches.items()
-    return next((_match(at, *pair) for pair in matches if match_name(pair[0]) == name), None)
+    if feature.logged:
+        return None  # The request leaves it out.
+    if name.startswith(match_name("")):
+        matches = at.past.ranker.matches.items()
+        return {match_name(own): partial(_match, at, own, other) for own, other in matches}[name]()
+    raise LookupError(f"the feature {name!r} is no column, and has no function in {__name__}")
 
 
 def _as_kind(values: Any, feature: Feature, at: Moments) -> pa.Array:
@@ -71,7 +76,7 @@ def example_age(at: Moments) -> Any:
 
 @_signal
 def history(at: Moments) -> pa.Array:
-    length, videos = at.past.config.examples.history, at.past.watches["video"]
+    length, videos = at.past.examples.history, at.past.watches["video"]
     if "hidden_watch" not in at.rows.column_names:
         return at.watched.last(length).gather(videos)
     around = at.watched.last(length + 1)
@@ -84,7 +89,7 @@ def history(at: Moments) -> pa.Array:
 def searches(at: Moments) -> pa.Array:
     """The tokens of the latest searches, in one bag."""
     latest = at.past.searches_by_user.before(at.users, at.times)
-    latest = latest.last(at.past.config.examples.searches)
+    latest = latest.last(at.past.examples.searches)
     search_of_token, tokens = exploded(at.past.search_tokens.take(latest.rows))
     moment_of_search = np.repeat(np.arange(len(at)), latest.count)
     return lists(tokens, np.bincount(moment_of_search[search_of_token], minlength=len(at)))
@@ -97,7 +102,7 @@ def last_watched(at: Moments) -> pa.Array:
 
 @_signal
 def recently_watched(at: Moments) -> pa.Array:
-    return at.watched.last(at.past.config.ranker.history).gather(at.past.watches["video"])
+    return at.watched.last(at.past.ranker.history).gather(at.past.watches["video"])
 
 
 @_signal
@@ -134,7 +139,7 @@ def channel_seconds(at: Moments) -> Floats:
 @_signal
 def topic_watches(at: Moments) -> Ints:
     """Recent watches on whichever of the video's topics has the most."""
-    moments, recent = _same_topic(at, within=parse_duration(at.past.config.ranker.recent))
+    moments, recent = _same_topic(at, within=parse_duration(at.past.ranker.recent))
     most = np.zeros(len(at), np.int64)
     np.maximum.at(most, moments, recent.count)
     return most
@@ -177,7 +182,7 @@ def video_seconds(at: Moments) -> Floats:
 
 def _match(at: Moments, user_column: str, video_column: str) -> Floats:
     """1 if the video has the user's value, 0 if it has only others, NaN if either has none."""
-    wanted = _value(attribute_name("user", user_column), at)
+    wanted = at.past.activity.users[attribute_name("user", user_column)].take(at.users)
     moments, offered = exploded(at.videos[attribute_name("video", video_column)])
     matched = np.full(len(at), np.nan)
     np.fmax.at(matched, moments, flags(pc.equal(wanted.take(moments), offered)).astype(float))
@@ -185,7 +190,7 @@ def _match(at: Moments, user_column: str, video_column: str) -> Floats:
 
 
 def _per_recent_impression(at: Moments, amount: str) -> Floats:
-    within = parse_duration(at.past.config.ranker.recent)
+    within = parse_duration(at.past.ranker.recent)
     recent = at.past.outcomes_by_user.before(at.users, at.times, within)
     return np.asarray(recent.total(amount) / np.where(recent.count, recent.count, np.nan))
 

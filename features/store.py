@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from nextwatch.features.activity import Activity, shard_folder
+from nextwatch.features.activity import EARLIER, Activity, shard_folder
 from nextwatch.features.catalogue import CATALOGUE_FILE, Catalogue
 from nextwatch.features.past import Past
 from nextwatch.features.threads import in_threads
 from nextwatch.features.video_stats import VideoStats
-from nextwatch.schemas.config import Config
+from nextwatch.schemas.settings import Settings
 from nextwatch.schemas.storage import copy
 from nextwatch.schemas.summary import LogsSummary
 
@@ -20,12 +20,14 @@ EVENTS_AT_ONCE = 200_000
 @dataclass(frozen=True)
 class Store:
     folder: Path
-    config: Config
+    config: Settings
     as_of: int
     """Nothing from this moment on is read."""
     stats_folder: Path | None = None
     start: int | None = None
     """Nor is anything before this one."""
+    removed: Path | None = None
+    """The videos that are not offered, where a bundle's list stands in for the logs' own."""
 
     @cached_property
     def summary(self) -> LogsSummary:
@@ -33,7 +35,7 @@ class Store:
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        return Catalogue.read(self.folder)
+        return Catalogue.read(self.folder, self.removed)
 
     @cached_property
     def stats(self) -> VideoStats | None:
@@ -41,8 +43,13 @@ class Store:
 
     def activity(self, shard: int, *tables: str) -> Activity:
         """With all the event tables, unless some are named."""
-        names = [name for name in self.config.tables if name in tables or not tables]
-        return Activity.read(shard_folder(self.folder, shard), names).until(self.as_of, self.start)
+        return self.stored(shard, *tables).until(self.as_of, self.start)
+
+    def stored(self, shard: int, *tables: str) -> Activity:
+        """The same, with the events outside the window."""
+        names = [*self.config.tables, *[EARLIER] * self.summary.has_earlier]
+        names = [name for name in names if name in tables or not tables]
+        return Activity.read(shard_folder(self.folder, shard), names)
 
     def past(self, activity: Activity) -> Past:
         return Past(activity, self.catalogue, self.config, self.stats)
@@ -51,12 +58,13 @@ class Store:
         """A shard's users, a manageable group at a time."""
         return map(self.past, self.activity(shard, *tables).parts(EVENTS_AT_ONCE))
 
-    def export(self, folder: Path) -> None:
-        """A copy that holds nothing outside the window, and no rejected row."""
+    def export(self, folder: Path, *, earlier: bool) -> None:
+        """A copy of the window, without rejected rows, and with `earlier` watches or not."""
+        tables = [] if earlier else list(self.config.tables)
 
         def export_shard(shard: int) -> None:
-            self.activity(shard).without_strangers().write(shard_folder(folder, shard))
+            self.activity(shard, *tables).without_strangers().write(shard_folder(folder, shard))
 
         list(in_threads(export_shard, range(self.summary.shards)))
         copy(self.folder / CATALOGUE_FILE, folder / CATALOGUE_FILE)
-        self.summary.model_copy(update={"tables": {}}).write(folder)
+        self.summary.model_copy(update={"tables": {}, "has_earlier": earlier}).write(folder)

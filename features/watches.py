@@ -12,10 +12,14 @@ from nextwatch.schemas.time import SECOND, parse_duration
 
 def watches_among(plays: pa.Table, rule: Watches, catalogue: Catalogue) -> pa.Table:
     """The plays that are long enough and do not merely resume the watch before."""
-    if rule.min_seconds or rule.min_share:
-        plays = plays.filter(~_too_short(plays, rule, catalogue))
+    plays = long_enough(plays, rule, catalogue)
     resumed = _resumes_previous(plays, parse_duration(rule.resume_within))
     return plays.filter(~resumed) if resumed.any() else plays
+
+
+def long_enough(plays: pa.Table, rule: Watches, catalogue: Catalogue) -> pa.Table:
+    has_rule = rule.min_seconds or rule.min_share
+    return plays.filter(~_too_short(plays, rule, catalogue)) if has_rule else plays
 
 
 def _too_short(plays: pa.Table, rule: Watches, catalogue: Catalogue) -> Flags:

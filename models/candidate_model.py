@@ -15,8 +15,8 @@ from nextwatch.models.negative_sampler import NEVER, NegativeSampler, exclude
 from nextwatch.models.pooling import stretches
 from nextwatch.models.popularity_prior import PopularityPrior
 from nextwatch.models.sampled_softmax import sampled_softmax_loss
-from nextwatch.schemas.config import Config
 from nextwatch.schemas.features import VIDEO_SPACE, Feature, Kind
+from nextwatch.schemas.settings import CandidateTrainerSettings
 from nextwatch.schemas.summary import Sizes
 
 OUTPUT_SPACE = "video_output"
@@ -47,7 +47,7 @@ class CandidateModel(Model):
         vocabularies: Mapping[str, int],
         targets: Mapping[str, NDArray[Any]],
         sizes: Sizes,
-        config: Config,
+        config: CandidateTrainerSettings,
         facts: VideoFacts | None = None,
     ) -> None:
         settings, videos = config.candidate, vocabularies[VIDEO_SPACE]

@@ -7,8 +7,8 @@ import keras
 from nextwatch.models.embeddings import counts_name
 from nextwatch.models.pooling import pooling_layer
 from nextwatch.models.tower import Tensor, Tower
-from nextwatch.schemas.config import Candidate
 from nextwatch.schemas.features import Feature, Kind
+from nextwatch.schemas.sections import Candidate
 
 
 class CandidateNetwork(keras.layers.Layer):

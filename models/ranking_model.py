@@ -10,8 +10,8 @@ from nextwatch.models.embeddings import Batch, Embeddings
 from nextwatch.models.model import Model
 from nextwatch.models.ranking_network import RankingNetwork
 from nextwatch.models.watch_time_loss import impression_weights, watch_time_loss
-from nextwatch.schemas.config import Config
 from nextwatch.schemas.features import Feature
+from nextwatch.schemas.settings import RankerTrainerSettings
 from nextwatch.schemas.summary import Sizes
 
 _LARGEST_LOGIT = 20.0
@@ -30,7 +30,7 @@ class RankingModel(Model):
         vocabularies: Mapping[str, int],
         targets: Mapping[str, NDArray[np.generic]],
         sizes: Sizes,
-        config: Config,
+        config: RankerTrainerSettings,
     ) -> None:
         self.features = features
         self._weighting = config.ranker.weighting

@@ -6,8 +6,8 @@ import keras
 from keras import ops
 
 from nextwatch.models.tower import Tensor, Tower
-from nextwatch.schemas.config import Ranker
 from nextwatch.schemas.features import Feature, Kind
+from nextwatch.schemas.sections import Ranker
 
 _WITHOUT_POWERS = [0, 3]
 """Of a number's four columns, x and the one that says it is present."""

@@ -3,8 +3,12 @@
 import math
 from collections.abc import Mapping
 
-from nextwatch.schemas.config import Config, Network
 from nextwatch.schemas.features import SEARCH_SPACE, VIDEO_SPACE
+from nextwatch.schemas.sections import Network, Serving
+from nextwatch.schemas.settings import (
+    CandidateTrainerSettings,
+    RankerTrainerSettings,
+)
 from nextwatch.schemas.summary import Sizes
 
 _FEW_EXAMPLES = 20_000
@@ -18,7 +22,9 @@ def embedding_width(vocabulary: int) -> int:
     return max(2, round(1.6 * math.log2(vocabulary + 1)))
 
 
-def candidate_sizes(config: Config, vocabularies: Mapping[str, int], examples: int) -> Sizes:
+def candidate_sizes(
+    config: CandidateTrainerSettings, vocabularies: Mapping[str, int], examples: int
+) -> Sizes:
     width, layers = config.candidate.width, config.candidate.layers
     if width == "auto":
         width = 32 if examples < _FEW_EXAMPLES else 64
@@ -28,7 +34,9 @@ def candidate_sizes(config: Config, vocabularies: Mapping[str, int], examples: i
     return Sizes(widths=widths, layers=[4 * width] if layers == "auto" else layers)
 
 
-def ranker_sizes(config: Config, vocabularies: Mapping[str, int], examples: int) -> Sizes:
+def ranker_sizes(
+    config: RankerTrainerSettings, vocabularies: Mapping[str, int], examples: int
+) -> Sizes:
     layers = config.ranker.layers
     if layers == "auto":
         layers = [128, 64] if examples < _MANY_EXAMPLES else [256, 128, 64]
@@ -54,8 +62,8 @@ def batch_size(settings: Network, examples: int) -> int:
     return min(largest, 1 << int(math.log2(max(examples / 100, 32))))
 
 
-def candidate_count(config: Config, videos: int) -> int:
+def candidate_count(serving: Serving, videos: int) -> int:
     """The ranker learned from videos that were shown, and misjudges much of a small catalogue."""
-    if config.serving.candidates != "auto":
-        return config.serving.candidates
+    if serving.candidates != "auto":
+        return serving.candidates
     return min(max(videos // 50, 50), 300)

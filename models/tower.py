@@ -6,8 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from nextwatch.schemas.config import Network
 from nextwatch.schemas.features import Feature, Kind
+from nextwatch.schemas.sections import Network
 
 Tensor = Any
 """A tensor of any Keras backend."""

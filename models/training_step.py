@@ -9,8 +9,8 @@ from nextwatch.models.devices import strategy, training_devices
 from nextwatch.models.embeddings import Batch, Lookup, Rows, embed
 from nextwatch.models.model import Model
 from nextwatch.models.sparse_adagrad import RowGradients, SparseAdagrad, joined
-from nextwatch.schemas.config import Network
 from nextwatch.schemas.features import Kind
+from nextwatch.schemas.sections import Network
 
 Plan = tuple[Batch, Mapping[str, Lookup]]
 """A batch with its samples, and the rows that it needs."""

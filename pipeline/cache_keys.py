@@ -8,10 +8,10 @@ from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
 
-from nextwatch.components.shelf import Shelf
 from nextwatch.schemas.inputs import Inputs
 from nextwatch.schemas.output import Output
 from nextwatch.schemas.summary import StageRun, Window
+from nextwatch.storage.registry import Registry
 
 _LOOK_AT_LIVE = ("Validate", "Gate", "Publish")
 _WARM_STARTED = ("CandidateTrainer", "RankerTrainer")
@@ -30,7 +30,7 @@ def cache_key(stage: Any, inputs: Inputs, run_id: str, done: Mapping[str, StageR
     if stage.id in _LOOK_AT_LIVE:
         parts.append(run_id)
     if stage.id in _WARM_STARTED and inputs.config.warm_starts:
-        base = Shelf(Output(inputs.config.output)).base_for(Window.read(done["Split"].output))
+        base = Registry(Output(inputs.config.output)).base_for(Window.read(done["Split"].output))
         parts.append(base and base.version)
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextwatch.components.ingest.files import input_files
+from nextwatch.components.ingest.files import list_files
 from nextwatch.components.ingest.reader import time_unit_of
 from nextwatch.components.ingest.tasks import Ingestion
 from nextwatch.features.activity import EVENT_TABLES
@@ -34,7 +34,7 @@ class TableCheck(TableSummary):
     first: datetime | None = None
     last: datetime | None = None
     units: dict[str, str] = {}  # noqa: RUF012
-    """In which the first file's numbers are read, by its name for the column."""
+    """In which the last file's numbers are read, by its name for the column."""
     mean_watch_seconds: float | None = None
     missing: dict[str, int] = {}  # noqa: RUF012
     """Rows without a value, by the file's name for the column."""
@@ -62,7 +62,7 @@ def _check(store: Store, name: str) -> TableCheck:
     check = TableCheck(**store.summary.tables[name].model_dump())
     table = store.config.tables[name]
     sources = {column.name: column.source for column in table.wanted}
-    check.units = _units(name, table, input_files(store.config)[name][0])
+    check.units = _units(name, table, list_files(name, table)[-1])
     if name == "videos":
         nulls = {source: store.catalogue.videos[own].null_count for own, source in sources.items()}
         check.missing = dict(+Counter(nulls))

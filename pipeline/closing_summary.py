@@ -25,12 +25,18 @@ _SHOWN_METRICS = ("HR@10", "HR@50", "NDCG@10", "MAP@50")
 
 
 def closing_summary(run: RunSummary, output: Output) -> RenderableType:
-    parts: list[RenderableType] = ["", fact_table(input_facts(run))]
+    parts: list[RenderableType] = [Text(_if_not_live(run), "bold"), fact_table(input_facts(run))]
     if run.evaluation and run.evaluation.retrieval:
         parts += ["", _retrieval(run.evaluation.retrieval)]
     if run.evaluation and run.evaluation.ranking:
         parts += ["", _ranking(run.evaluation.ranking)]
     return Group(*parts, "", fact_table(_results(run, output)))
+
+
+def _if_not_live(run: RunSummary) -> str:
+    if run.refusal:
+        return "Not live: the gate refused the model.\n"
+    return f"Not live: {run.not_live}.\n" if run.not_live else ""
 
 
 def report_file(run: RunSummary) -> Path:
@@ -39,7 +45,9 @@ def report_file(run: RunSummary) -> Path:
 
 def input_facts(run: RunSummary) -> Iterator[tuple[str, str]]:
     for name, table in run.logs.tables.items():
-        yield name.title(), rows_read(table)
+        before, strays = (own.get(name, 0) for own in (run.window.rows_before, run.window.strays))
+        used = {"rows": table.rows - before - strays, "outside": table.outside + before}
+        yield name.title(), rows_read(table.model_copy(update=used), strays)
     if any(table.rejected for table in run.logs.tables.values()):
         yield "Rejected rows", str(run.output_of("Ingest") / REJECTED_FOLDER)
     yield from signals_off(run.signals_off)
@@ -63,8 +71,16 @@ def holdout(window: Window) -> str:
     return f"{held} before {to_datetime(window.as_of):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def rows_read(table: TableSummary) -> str:
-    left_out = {"duplicates": table.duplicates, "filtered out": table.filtered}
+def rows_read(table: TableSummary, strays: int = 0) -> str:
+    left_out = {
+        "duplicates": table.duplicates,
+        "filtered out": table.filtered,
+        "of users outside the sample": table.unsampled,
+        "outside the window": table.outside,
+        "strays, dated beyond the end of the others": strays,
+        "replaced by later rows": table.superseded,
+        "conflicts with another row for their id, in no known order": table.conflicts,
+    }
     left_out |= {f"rejected ({reason})": count for reason, count in table.reasons.items()}
     for user, count in islice(table.heavy_users.items(), _HEAVY_USERS_NAMED):
         left_out[f"past max_user_events for the user {user!r}"] = count
@@ -85,6 +101,8 @@ def model_facts(run: RunSummary) -> Iterator[tuple[str, str]]:
     for name in ("candidate", "ranker"):
         if own := run.training.get(name):
             yield "Trained", f"{name} on {own.device}, {own.origin.start}"
+            if unknown := run.examples[name].records["train"] - own.examples:
+                yield "", f"without {unknown:,} examples whose label is past {name}.vocabulary"
     if run.index:
         recall = f"{run.index.recall:.1%} of the exact top {run.index.depth} found"
         yield "Index", f"{run.index.videos:,} videos; {recall}"

@@ -21,57 +21,49 @@ from nextwatch.components.video_stats import video_stats
 from nextwatch.pipeline.beam_options import IN_PROCESS, beam_options, small_job_options
 from nextwatch.schemas.inputs import Inputs
 from nextwatch.schemas.output import Output
-
-_FEATURE_SETTINGS = {
-    "candidate": ("examples",),
-    "ranker": ("ranker.history", "ranker.recent", "ranker.matches"),
-}
-_TRANSFORM_SETTINGS = {
-    "candidate": ("candidate.vocabulary", "candidate.scaling"),
-    "ranker": ("ranker.vocabulary",),
-}
-_TRAINER_SETTINGS = {"candidate": ("candidate", "serving.rewatch"), "ranker": ("ranker",)}
-_SERVING_SETTINGS = (
-    *_FEATURE_SETTINGS["candidate"],
-    *_FEATURE_SETTINGS["ranker"],
-    "serving",
-    "sample",
+from nextwatch.schemas.settings import (
+    EXAMPLES_SETTINGS,
+    TRAINER_SETTINGS,
+    TRANSFORM_SETTINGS,
+    GateSettings,
+    IngestSettings,
+    ListSettings,
+    Settings,
+    SplitSettings,
+    ValidateSettings,
 )
 
 
 def build_pipeline(inputs: Inputs, as_of: Any = "", until: str = "publish") -> Pipeline:
     """`as_of` is a time as text, or a parameter that a scheduler fills."""
     config, dag = inputs.config, _Dag(inputs)
-    reading = config.subset("shards", "max_user_events", "sample", "split.window")
-    logs = dag.add(
-        "Ingest", ingest(settings=reading, as_of=as_of if config.split.window_length else "")
-    )
-    splitting = config.subset("split", "max_rejected", "sample")
-    window = dag.add("Split", split(**logs, settings=splitting, as_of=as_of))
+    logs = dag.add("Ingest", ingest(settings=IngestSettings.json_from(config), as_of=as_of))
+    window = dag.add("Split", split(**logs, settings=SplitSettings.json_from(config), as_of=as_of))
     if until != "examples":
-        settings, empty = config.subset("gate", "sample"), " ".join(inputs.empty_tables)
+        settings, empty = ValidateSettings.json_from(config), " ".join(inputs.empty_tables)
         dag.add("Validate", validate_logs(**window, settings=settings, empty_tables=empty))
     data = {**logs, **window}
     examples = {"candidate": dag.examples("Candidate", "candidate", data)}
     totals = {}
     if config.has_ranker:
-        totals = dag.add("VideoStats", video_stats(**data, settings=config.subset()))
+        totals = dag.add("VideoStats", video_stats(**data, settings=Settings.json_from(config)))
         examples["ranker"] = dag.examples("Ranker", "ranker", data | totals)
     if until == "examples":
         return dag.pipeline()
 
     models = {stage: dag.train(stage.title(), stage, own) for stage, own in examples.items()}
-    serving = {**data, **totals, **models, "settings": config.subset(*_SERVING_SETTINGS)}
-    evaluation = dag.add("Evaluate", evaluate(**serving))
-    judged = {**data, **evaluation, "settings": config.subset(*_SERVING_SETTINGS, "gate")}
+    trained = {**data, **totals, **models}
+    evaluation = dag.add("Evaluate", evaluate(**trained, settings=ListSettings.json_from(config)))
+    judged = {**data, **evaluation, "settings": GateSettings.json_from(config)}
     verdict = dag.add("Gate", gate(**judged, candidate=models["candidate"]))
 
     everything = dag.examples("Refresh", "candidate", data, whole_window=True)
     refreshed = dag.train("Refresh", "candidate", everything, base_model=models["candidate"])
     index = dag.add("Index", build_index(model=refreshed))
-    dag.add(
-        "Publish", publish(**serving | {"candidate": refreshed}, **index, **evaluation, **verdict)
-    )
+    parts = {**trained, "candidate": refreshed, **index, **evaluation, **verdict}
+    # Without Beam's options, which may hold keys.
+    whole = config.model_dump_json(exclude={"beam"})
+    dag.add("Publish", publish(**parts, settings=whole, as_of=as_of))
     return dag.pipeline()
 
 
@@ -91,23 +83,21 @@ class _Dag:
         self, name: str, stage: str, data: dict[str, Any], whole_window: bool = False
     ) -> dict[str, Any]:
         """The TFRecords, their statistics, and TF-Transform's graph for them."""
-        features = _FEATURE_SETTINGS[stage]
-        settings = self._config.subset("seed", *features)
+        settings = EXAMPLES_SETTINGS[stage].json_from(self._config)
         maker = make_examples(**data, settings=settings, stage=stage, whole_window=whole_window)
         examples = self.add(f"{name}Examples", maker)
         if not whole_window:
             statistics = StatisticsGen(**examples, exclude_splits=["train", "eval"])
             measured = self.add(f"{name}Statistics", statistics.with_beam_pipeline_args(IN_PROCESS))
             self.add(f"{name}Validator", validate_examples(**examples, **measured))
-        settings = self._config.subset(*features, *_TRANSFORM_SETTINGS[stage])
+        settings = TRANSFORM_SETTINGS[stage].json_from(self._config)
         analysis = transform(**examples, settings=settings, stage=stage)
         small = small_job_options(self._config)
         graph = self.add(f"{name}Transform", analysis.with_beam_pipeline_args(small))
         return examples | graph
 
     def train(self, name: str, stage: str, examples: dict[str, Any], base_model: Any = None) -> Any:
-        own = (*_FEATURE_SETTINGS[stage], *_TRAINER_SETTINGS[stage])
-        settings = self._config.subset("seed", "device", "warm_starts", *own)
+        settings = TRAINER_SETTINGS[stage].json_from(self._config)
         trainer = Trainer(
             **examples,
             base_model=base_model,

@@ -75,6 +75,6 @@ def _finished(folder: Path, run: RunSummary) -> PastRun:
 
 
 def _read(kind: type[AnyReport], folder: Path) -> AnyReport | None:
-    with suppress(OSError, ValueError):
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
         return kind.read(folder)
     return None

@@ -15,12 +15,12 @@ from tfx.orchestration.portable import launcher
 from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtime_parameter
 
 from nextwatch.components.tfx_storage import register_buckets
-from nextwatch.pipeline.inventory import take_inventory
 from nextwatch.pipeline.memory import PeakMemory, release_memory
 from nextwatch.pipeline.metadata import Metadata
 from nextwatch.schemas.inputs import Inputs
 from nextwatch.schemas.storage import remove_tree
 from nextwatch.schemas.summary import StageRun
+from nextwatch.storage.inventory import claim, remove_artifact, take_inventory
 
 
 class LocalRun:
@@ -42,6 +42,10 @@ class LocalRun:
         parameters = alone.nodes[0].pipeline_node.parameters.parameters
         parameters["cache_key"].field_value.string_value = cache_key
         metadata.sweep(stage)
+        home, number = metadata.output.artifacts / stage, str(metadata.next_execution())
+        claimed = [home / key / number for key in alone.nodes[0].pipeline_node.outputs.outputs]
+        for folder in claimed:
+            claim(folder)
         with _confined(), PeakMemory() as memory:
             LocalDagRunner().run_with_ir(alone)
         execution = metadata.execution(self._run_id, stage)
@@ -56,8 +60,10 @@ class LocalRun:
             # Last, so that a kill before it leaves a stage that the next run does again.
             for artifact in outputs.values():
                 take_inventory(artifact)
+        for folder in set(claimed) - set(outputs.values()):
+            remove_artifact(folder)
         metadata.save()
-        remove_tree(metadata.output.artifacts / stage / ".system")
+        remove_tree(home / ".system")  # TFX's scratch space.
         return StageRun(
             name=stage,
             seconds=time.perf_counter() - started,

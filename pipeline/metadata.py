@@ -1,6 +1,6 @@
 """An output's ML Metadata: what each stage made from what. It needs no TFX."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,24 +11,30 @@ from typing import Any
 from ml_metadata import MetadataStore
 from ml_metadata.proto import metadata_store_pb2 as mlmd
 
-from nextwatch.pipeline.inventory import is_whole, remove_artifact
+from nextwatch.pipeline import metadata_sql
+from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.inputs import InputFile
 from nextwatch.schemas.output import Output
-from nextwatch.schemas.storage import children, copy, is_remote, place, remove_tree
+from nextwatch.schemas.storage import copy, is_file, is_remote, place
+from nextwatch.storage.inventory import is_unfinished, is_whole, recorded, remove_artifact
+from nextwatch.storage.locks import Confirm
 
 _INPUT_FILE = "nextwatch.InputFile"
 
 
 @contextmanager
-def open_metadata(output: Output) -> Iterator["Metadata"]:
-    if not is_remote(output.metadata):
-        yield Metadata(output, output.metadata)
-        return
+def open_metadata(output: Output, confirm: Confirm = lambda: None) -> Iterator["Metadata"]:
+    """To change it, hold the output's lock and pass its `confirm`."""
     with TemporaryDirectory() as scratch:
-        file = Path(scratch, output.metadata.name)
-        if output.metadata.exists():
+        file = Path(scratch, output.metadata.name) if is_remote(output.folder) else output.metadata
+        if file != output.metadata and is_file(output.metadata):
             copy(output.metadata, file)
-        yield Metadata(output, file)
+        if file.exists() and not metadata_sql.is_sound(file):
+            raise InputError(
+                f"{output.metadata} is damaged, or is not ML Metadata. Move it away and run again. "
+                "That loses only the cached stages and the lineage of earlier bundles"
+            )
+        yield Metadata(output, file, confirm)
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class Metadata:
     output: Output
     file: Path
     """SQLite needs a local one, so a bucket's is worked on as a copy."""
+    confirm: Confirm
 
     @property
     def connection(self) -> Any:
@@ -50,6 +57,7 @@ class Metadata:
 
     def save(self) -> None:
         if self.file != self.output.metadata:
+            self.confirm()
             copy(self.file, self.output.metadata)
 
     def execution(self, run_id: str, stage: str) -> Any:
@@ -61,30 +69,36 @@ class Metadata:
         events = self._events(self.store.get_events_by_execution_ids([execution.id]), "OUTPUT")
         return {e.path.steps[0].key: place(self._artifact(e.artifact_id).uri) for e in events}
 
-    def live_artifacts(self, stage: str) -> dict[Path, Any]:
-        """By folder. Those of an output that was moved or copied here are not ours to touch."""
+    def sweep(self, stage: str) -> None:
+        """Removes the stage's artifacts that are damaged or unfinished, so that none is reused."""
+        self.confirm()
         node = self.store.get_context_by_type_and_name("node", f"nextwatch.{stage}")
-        return {
-            place(artifact.uri): artifact
-            for artifact in (self.store.get_artifacts_by_context(node.id) if node else ())
-            if artifact.state == mlmd.Artifact.LIVE
-            and artifact.uri.startswith(f"{self.output.artifacts / stage}/")
-        }
-
-    def sweep(self, stage: str, keep: set[Path] | None = None) -> None:
-        """Removes the stage's artifacts that are damaged, unfinished, or not among `keep`."""
-        live = self.live_artifacts(stage)
-        whole = {f for f in live if (keep is None or f in keep) and is_whole(f)}
-        if gone := [live[folder] for folder in live.keys() - whole]:
-            for artifact in gone:
+        changed, damaged = [], set[Path]()
+        for artifact in self.store.get_artifacts_by_context(node.id) if node else ():
+            if artifact.state != mlmd.Artifact.LIVE:
+                continue
+            folder = self.output.relocated(artifact.uri)
+            if not is_whole(folder):
                 artifact.state = mlmd.Artifact.DELETED
-            self.store.put_artifacts(gone)
+                damaged.add(folder)
+            if folder in damaged or artifact.uri != str(folder):
+                artifact.uri = str(folder)
+                changed.append(artifact)
+        if changed:
+            self.store.put_artifacts(changed)
             self.save()
-        remove_tree(self.output.artifacts / stage / ".system")
-        for kind in children(self.output.artifacts / stage):
-            for folder in children(kind) if kind.is_dir() else ():
-                if folder.name.isdigit() and folder not in whole:
-                    remove_artifact(folder)
+        for folder in recorded(self.output.artifacts / stage):
+            if folder in damaged or is_unfinished(folder):
+                remove_artifact(folder)
+
+    def next_execution(self) -> int:
+        """The number that TFX will give the next stage's folders."""
+        _ = self.store  # It makes the tables.
+        return metadata_sql.last_execution(self.file) + 1
+
+    def keep_only(self, run_ids: Collection[str]) -> None:
+        if metadata_sql.keep_only(self.file, run_ids):
+            self.save()
 
     def record_inputs(self, execution: Any, files: Iterable[InputFile]) -> None:
         """As artifacts of their own, so that any ML Metadata tool can follow the lineage."""
@@ -114,7 +128,9 @@ class Metadata:
                 files |= {event.artifact_id for event in self._events(events, "DECLARED_INPUT")}
         names = sorted(own.name.split(" ", 2) for own in self.store.get_artifacts_by_id(files))
         read = [InputFile(table=table, checksum=tag, path=path) for table, tag, path in names]
-        artifacts = {self._artifact(own).uri: made[own] for own in sorted(made)}
+        artifacts = {
+            str(self.output.relocated(self._artifact(own).uri)): made[own] for own in sorted(made)
+        }
         return artifacts, sorted(read, key=lambda file: (file.table, file.path))
 
     def _stage_of(self, execution: int) -> str:

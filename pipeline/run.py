@@ -7,12 +7,14 @@ from typing import Literal
 
 from nextwatch.components.ingest.preflight import preflight
 from nextwatch.pipeline.session import Session, checked_as_of, new_id, open_session
-from nextwatch.pipeline.summarising import link_artifacts, summarise
+from nextwatch.pipeline.summarising import example_links, link_artifacts, summarise
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.errors import InputError, RefusedError
 from nextwatch.schemas.output import Output
 from nextwatch.schemas.stages import REPORT
+from nextwatch.schemas.storage import reaching
 from nextwatch.schemas.summary import RunRecord, RunSummary, Verdict
+from nextwatch.storage.registry import Registry
 
 Until = Literal["examples", "publish"]
 
@@ -20,27 +22,38 @@ Until = Literal["examples", "publish"]
 def run_pipeline(config: Config, as_of: str = "", until: Until = "publish") -> RunSummary:
     """Stops at the gate if that refuses the model, which the summary's verdict then says."""
     record = new_run(config, as_of)
-    with open_session(Output(config.output), _folder(record) / "run.log", record.as_of) as session:
+    with open_session(record.inputs, _folder(record) / "run.log", record.as_of) as session:
         _advance(session, record, until)
         return _report(session, record)
 
 
 def new_run(config: Config, as_of: str) -> RunRecord:
     started, as_of = datetime.now(UTC), checked_as_of(as_of)
-    return RunRecord(id=new_id(), started=started, as_of=as_of, inputs=preflight(config, as_of))
+    inputs, output = preflight(config, as_of), Output(config.output)
+    # What would stop the run at its very end.
+    for link in (output.current, *example_links(output, inputs.config.has_ranker)):
+        output.require_free(link)
+    with reaching(output.folder):
+        Registry(output).state()
+    return RunRecord(id=new_id(), started=started, as_of=as_of, inputs=inputs)
 
 
 def earlier_run(config: Config, run_id: str) -> RunRecord:
     try:
-        return RunRecord.read(Output(config.output).runs / run_id)
+        record = RunRecord.read(Output(config.output).runs / run_id)
     except FileNotFoundError:
         raise InputError(f"{Output(config.output).runs}: there is no run {run_id!r}") from None
+    if record.inputs.config.output != config.output:
+        began = record.inputs.config.output
+        raise InputError(
+            f"the run {run_id} began in {began}, and cannot go on here; start a new one"
+        )
+    return record
 
 
 def run_stage(record: RunRecord, stage: str) -> RunSummary | None:
     """Does nothing for a stage that is done, or that these logs do not need."""
-    output = Output(record.inputs.config.output)
-    with open_session(output, _folder(record) / f"{stage}.log", record.as_of) as session:
+    with open_session(record.inputs, _folder(record) / f"{stage}.log", record.as_of) as session:
         if stage != REPORT:
             _advance(session, record, "publish", stage)
         elif not record.refusal and "Publish" not in [done.name for done in record.stages]:
@@ -89,7 +102,7 @@ def _report(session: Session, record: RunRecord) -> RunSummary:
     summary.write(summary.folder)
     write_report(summary, session.output)
     if (keep := record.inputs.config.keep) != "all":
-        prune(session.output, keep)
+        prune(session.output, keep, session.confirm_lock)
     return summary
 
 

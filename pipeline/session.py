@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from nextwatch.pipeline.lock import locked
 from nextwatch.pipeline.terminal import ProgressBars, libraries_logging_to
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.inputs import Inputs
 from nextwatch.schemas.output import Output
 from nextwatch.schemas.summary import StageRun
 from nextwatch.schemas.time import parse_moment, to_datetime
+from nextwatch.storage.locks import Confirm, run_lock
+from nextwatch.storage.privacy import masked
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Session:
     output: Output
     bars: ProgressBars
     as_of: str
+    confirm_lock: Confirm
 
     def stages(
         self,
@@ -47,7 +49,7 @@ class Session:
         waiting = [stage for stage in pipeline.components if stage.id not in finished]
         if only in [stage.id for stage in waiting[1:]]:
             raise InputError(f"{only} cannot run before {waiting[0].id}")
-        with open_metadata(self.output) as metadata:
+        with open_metadata(self.output, self.confirm_lock) as metadata:
             local = LocalRun(pipeline, run_id, inputs, metadata)
             for stage in [stage for stage in waiting if only in ("", stage.id)]:
                 self.bars.start(stage.id)
@@ -58,9 +60,15 @@ class Session:
 
 
 @contextmanager
-def open_session(output: Output, log: Path, as_of: str) -> Iterator[Session]:
-    with locked(output.folder), libraries_logging_to(log) as console, ProgressBars(console) as bars:
-        yield Session(output, bars, as_of)
+def open_session(inputs: Inputs, log: Path, as_of: str) -> Iterator[Session]:
+    output = Output(inputs.config.output)
+    with (
+        masked(inputs.umask, *output.private_parts),
+        run_lock(output.folder) as confirm,
+        libraries_logging_to(log) as console,
+        ProgressBars(console) as bars,
+    ):
+        yield Session(output, bars, as_of, confirm)
 
 
 def checked_as_of(text: str) -> str:

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from nextwatch.schemas.output import Output, point
+from nextwatch.schemas.storage import remove_file
 from nextwatch.schemas.summary import (
     Evaluation,
     ExamplesSummary,
@@ -46,15 +47,21 @@ def summarise(folder: Path, record: RunRecord) -> RunSummary:
     )
 
 
+def example_links(output: Output, has_ranker: bool) -> list[Path]:
+    names = [name for name in NETWORKS if has_ranker or name != "ranker"]
+    return [link(name) for name in names for link in (output.examples, output.transform)]
+
+
 def link_artifacts(output: Output, run: RunSummary) -> None:
     """In place of TFX's execution numbers."""
     examples, graphs = _by_network(run.stages, "Examples"), _by_network(run.stages, "Transform")
     for name in NETWORKS:
         for link, made in [(output.examples(name), examples), (output.transform(name), graphs)]:
             if name in made:
+                output.require_free(link)
                 point(link, made[name].output)
-            else:
-                link.unlink(missing_ok=True)
+            elif output.is_ours(link):
+                remove_file(link)
     for name, trainer in _by_network(run.stages, "Trainer").items():
         point(run.folder / "tensorboard" / name, trainer.outputs["model_run"])
 

@@ -10,7 +10,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from nextwatch.schemas.errors import InputError
-from nextwatch.schemas.storage import drafted, is_remote, place, reaching
+from nextwatch.schemas.storage import drafted, is_file, is_remote, place, reaching
 
 _WRITERS = {".parquet": pq.ParquetWriter, ".csv": pyarrow.csv.CSVWriter}
 _FORMULA_START = r"^(\s*[=+\-@]|[\t\r\n])"
@@ -23,7 +23,7 @@ def out_file(name: str, endings: Iterable[str] = _WRITERS) -> Path:
         raise InputError(f"--out {file}: expected a name that ends in {' or '.join(endings)}")
     if is_remote(file):
         with reaching(file):
-            file.exists()
+            is_file(file)
         return file
     if not file.parent.is_dir():
         raise InputError(f"--out {file}: there is no folder {file.parent}")

@@ -50,6 +50,10 @@ class Column:
     """The unit of a time or duration that is stored as a number."""
 
 
+def arrow_schema(columns: list[Column]) -> pa.Schema:
+    return pa.schema({column.name: column.type.arrow for column in columns})
+
+
 def words_in(name: str) -> list[str]:
     """Of a name such as "play_ms", "secondsWatched" or "USER ID", in lower case."""
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)]

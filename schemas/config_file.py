@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.errors import InputError
-from nextwatch.schemas.features import candidate_examples, ranker_examples
+from nextwatch.schemas.features import example_spec
 from nextwatch.schemas.storage import is_remote
 
 
@@ -67,8 +67,8 @@ def _explain(error: ValidationError) -> list[str]:
 
 
 def _check_ignored_features(file: Path, config: Config) -> None:
-    for stage, examples in [("candidate", candidate_examples), ("ranker", ranker_examples)]:
-        known = [feature.name for feature in examples(config).features]
+    for stage in ("candidate", "ranker"):
+        known = [feature.name for feature in example_spec(stage, config).features]
         for name in getattr(config, stage).without:
             if name not in known:
                 hint = ", ".join(get_close_matches(name, known) or known)

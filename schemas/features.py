@@ -10,7 +10,7 @@ from enum import Enum, auto
 from typing import Literal
 
 from nextwatch.schemas.columns import ColumnType, attribute_name
-from nextwatch.schemas.config import Config
+from nextwatch.schemas.settings import CandidateFeatures, RankerFeatures, Settings
 from nextwatch.schemas.tables import AttributeTable
 
 Stage = Literal["candidate", "ranker"]
@@ -49,6 +49,8 @@ class Feature:
     """Whether it differs between the videos of one request."""
     optional: bool = False
     """Whether a request may leave it out, which training then prepares for."""
+    logged: bool = False
+    """Whether it is a column of the logs. Any other is computed, or is given with the moment."""
     width: int | None = None
     """How many of its table's columns it uses, if not all. Set once the vocabulary is known."""
     stretches: tuple[int, ...] = (0,)
@@ -105,26 +107,28 @@ LABEL = Feature("label", Kind.ID, VIDEO_SPACE)
 EXAMPLE_AGE = Feature("example_age", Kind.NUMBER)
 
 
-def candidate_examples(config: Config) -> ExampleSpec:
+def candidate_examples(config: CandidateFeatures) -> ExampleSpec:
     targets = (USER, LABEL, Feature("weight", Kind.NUMBER), EXAMPLE_AGE)
     return ExampleSpec("candidate", targets, tuple(_candidate_features(config)))
 
 
-def ranker_examples(config: Config) -> ExampleSpec:
+def ranker_examples(config: RankerFeatures) -> ExampleSpec:
     outcome = (Feature("clicked", Kind.NUMBER), Feature("watch_time", Kind.NUMBER))
     targets = (USER, Feature("page", Kind.ID), *outcome, EXAMPLE_AGE)
     return ExampleSpec("ranker", targets, tuple(_ranker_features(config)))
 
 
-def example_spec(stage: str, config: Config) -> ExampleSpec:
-    return {"candidate": candidate_examples, "ranker": ranker_examples}[stage](config)
+def example_spec(stage: str, config: Settings) -> ExampleSpec:
+    if stage == "ranker":
+        return ranker_examples(config.require(RankerFeatures))
+    return candidate_examples(config.require(CandidateFeatures))
 
 
 def match_name(user_column: str) -> str:
     return attribute_name("match", user_column)
 
 
-def _candidate_features(config: Config) -> Iterator[Feature]:
+def _candidate_features(config: CandidateFeatures) -> Iterator[Feature]:
     yield Feature("history", Kind.SEQUENCE, VIDEO_SPACE)
     if config.searches:
         yield Feature("searches", Kind.BAG, SEARCH_SPACE)
@@ -134,7 +138,7 @@ def _candidate_features(config: Config) -> Iterator[Feature]:
     yield from _attributes(config.watches, optional=True)
 
 
-def _ranker_features(config: Config) -> Iterator[Feature]:
+def _ranker_features(config: RankerFeatures) -> Iterator[Feature]:
     videos, impressions = config.videos, config.impressions
     yield Feature("video", Kind.ID, VIDEO_SPACE, per_video=True)
     yield Feature("last_watched", Kind.ID, VIDEO_SPACE)
@@ -156,11 +160,11 @@ def _ranker_features(config: Config) -> Iterator[Feature]:
     if videos and videos.duration:
         yield from _video_numbers("video_seconds")
     if impressions and impressions.seed_video:
-        yield Feature("seed_video", Kind.ID, VIDEO_SPACE, optional=True)
+        yield Feature("seed_video", Kind.ID, VIDEO_SPACE, optional=True, logged=True)
     if impressions and impressions.source:
-        yield Feature("source", Kind.ID, "source", per_video=True, optional=True)
+        yield Feature("source", Kind.ID, "source", per_video=True, optional=True, logged=True)
     if impressions and impressions.score:
-        yield Feature("score", Kind.NUMBER, per_video=True, optional=True)
+        yield Feature("score", Kind.NUMBER, per_video=True, optional=True, logged=True)
     yield from _video_numbers(*map(match_name, config.ranker.matches))
     yield from _attributes(videos, per_video=True)
     yield from _attributes(config.users, optional=True)
@@ -177,4 +181,4 @@ def _attributes(
     kinds = {ColumnType.TEXT: Kind.ID, ColumnType.LIST: Kind.BAG, ColumnType.NUMBER: Kind.NUMBER}
     for column in table.attributes if table else ():
         space = None if column.type is ColumnType.NUMBER else ATTRIBUTE_SPACE
-        yield Feature(column.name, kinds[column.type], space, per_video, optional)
+        yield Feature(column.name, kinds[column.type], space, per_video, optional, logged=True)

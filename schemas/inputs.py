@@ -18,3 +18,5 @@ class Inputs(BaseModel):
     empty_tables: list[str] = []
     signals_off: dict[str, str] = {}
     """What the run has to do without, and why."""
+    umask: int = 0
+    """The permissions that the output goes without, because the logs do."""

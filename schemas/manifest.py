@@ -7,7 +7,9 @@ from pydantic import BaseModel
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.summary import Report
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 lacks the list of removed videos and the earlier watches, and opens as it is."""
+LAST_USERS = 6
 
 CANDIDATE_FOLDER = "candidate"
 RANKER_FOLDER = "ranker"
@@ -35,7 +37,15 @@ class Manifest(Report):
     made: datetime | None = None
     has_ranker: bool
     config: Config
-    """The settings that features and lists depend on."""
+    """The run's settings, but for `output` and `beam`. Format 1 has only those of the lists."""
+    fingerprint: str | None = None
+    """Of the data and the settings. Training on the same again gives the same model."""
+    bases: list[str] = []
+    """The versions of the bundles that its networks continued from."""
+    last_active: list[int] = []
+    """The last event of each of the `LAST_USERS` users who were active last, newest first."""
+    removed: str | None = None
+    """The path in the bundle of the list of videos that are not offered."""
     checksums: dict[str, str]
     """The SHA-256 of every other file, by its path in the bundle."""
     probes: list[Probe] = []

@@ -4,7 +4,16 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from nextwatch.schemas.storage import is_remote, place, reaching, remote_text, replace_text
+from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.storage import (
+    is_file,
+    is_remote,
+    place,
+    reaching,
+    read_text,
+    replace_text,
+    size_of,
+)
 
 _LONGEST_LINK = 1_000
 
@@ -21,6 +30,11 @@ class Output:
     @property
     def bundles(self) -> Path:
         return self.folder / "bundles"
+
+    @property
+    def state(self) -> Path:
+        """Which bundles have been live, and which were withdrawn."""
+        return self.folder / "bundles.json"
 
     @property
     def runs(self) -> Path:
@@ -40,6 +54,11 @@ class Output:
     def metadata(self) -> Path:
         return self.folder / "metadata.sqlite"
 
+    @property
+    def private_parts(self) -> list[Path]:
+        """Those that hold users' data."""
+        return [self.bundles, self.runs, self.ablations, self.artifacts]
+
     def examples(self, stage: str) -> Path:
         """A link to the latest examples of a network."""
         return self.folder / "examples" / stage
@@ -47,6 +66,26 @@ class Output:
     def transform(self, stage: str) -> Path:
         """A link to the TF-Transform graph of those examples."""
         return self.folder / "examples" / f"{stage}-transform"
+
+    def relocated(self, artifact: Path | str) -> Path:
+        """Where an artifact is now, which may have been recorded before the folder was moved."""
+        return self.artifacts.joinpath(*str(artifact).split("/")[-3:])
+
+    def is_ours(self, link: Path) -> bool:
+        """Whether it leads to a bundle or an artifact, as only a link that we made does."""
+        target = follow(link)
+        homes = (own if is_remote(own) else own.resolve() for own in (self.bundles, self.artifacts))
+        return (is_remote(link) or link.is_symlink()) and any(map(target.is_relative_to, homes))
+
+    def require_free(self, link: Path) -> None:
+        """Raises unless the link may be made or moved."""
+        with reaching(link):
+            is_taken = is_file(link) if is_remote(link) else os.path.lexists(link)
+        if is_taken and not self.is_ours(link):
+            raise InputError(
+                f"{link} is not a link that nextwatch made, and one has to go there. "
+                "Move it away, or choose another output"
+            )
 
 
 def point(link: Path, target: Path) -> None:
@@ -70,7 +109,7 @@ def follow(link: Path) -> Path:
     if not is_remote(link):
         return link.resolve()
     with reaching(link):
-        if not link.is_file() or link.stat().st_size > _LONGEST_LINK:
+        if not 0 < (size_of(link) or 0) <= _LONGEST_LINK:
             return link
         scheme, _, folder = str(link.parent).partition("://")
-        return place(f"{scheme}://{os.path.normpath(f'{folder}/{remote_text(link).strip()}')}")
+        return place(f"{scheme}://{os.path.normpath(f'{folder}/{read_text(link).strip()}')}")

@@ -16,6 +16,11 @@ def _checked_duration(text: str) -> str:
 Duration = Annotated[str, AfterValidator(_checked_duration)]
 
 
+def as_list(value: Any) -> Any:
+    """Lets a single value stand for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
 class Section(BaseModel):
     """Immutable, and refuses an unknown key with the nearest known one."""
 

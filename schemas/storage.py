@@ -1,13 +1,18 @@
 """Files on this machine and in object storage, behind pathlib's interface.
 
 TensorFlow, ScaNN and NumPy take only local paths, so they are given `fetched` and `drafted` ones.
+Ask `is_file`, `children` and `matching` about a path that may be remote: fsspec's own answers take
+a failed request for an absent file.
 """
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from itertools import filterfalse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, cast
@@ -15,7 +20,7 @@ from typing import Annotated, Any, cast
 import pyarrow as pa
 from pydantic import PlainSerializer, PlainValidator
 
-from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.errors import InputError, StorageError
 
 _EXTRAS = {"s3": "s3", "gs": "gcs"}
 """By scheme, the extra of this package that brings its file system."""
@@ -63,7 +68,7 @@ def reaching(path: Path) -> Iterator[None]:
         yield
     except Exception as error:
         if is_remote(path) and not isinstance(error, InputError):
-            raise InputError(f"{path}: cannot be reached: {error}") from None
+            raise StorageError(f"{path}: cannot be reached: {error}") from None
         raise
 
 
@@ -102,7 +107,7 @@ def drafted(path: Path) -> Iterator[Path]:
 
 def copy(source: Path, target: Path) -> None:
     """A file, or the files of a folder."""
-    names = [""] if source.is_file() else list(sizes_in(source))
+    names = [""] if is_file(source) else list(sizes_in(source))
     for name in names:
         origin, destination = (path / name if name else path for path in (source, target))
         if not is_remote(destination):
@@ -122,13 +127,33 @@ def replace_text(file: Path, text: str) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".{file.name}.new")
     draft.write_bytes(text.encode())
+    with suppress(FileNotFoundError):
+        shutil.copymode(file, draft)
     draft.replace(file)
 
 
-def remote_text(file: Path) -> str:
-    """For a small object that others replace. Reading it as a stream would fail if they did."""
+def read_text(file: Path) -> str:
+    """For a small file that others replace. Reading it as a stream would fail if they did."""
+    if not is_remote(file):
+        return file.read_text("utf-8", "replace")
     files, name = bucket_of(file)
-    return str(files.cat_file(name).decode())
+    return str(files.cat_file(name).decode(errors="replace"))
+
+
+def size_of(file: Path) -> int | None:
+    """None if there is no such file."""
+    try:
+        if not is_remote(file):
+            return file.stat().st_size if file.is_file() else None
+        files, name = bucket_of(file)
+        found = files.info(name)
+    except FileNotFoundError:
+        return None
+    return found["size"] if found["type"] == "file" else None
+
+
+def is_file(path: Path) -> bool:
+    return size_of(path) is not None
 
 
 def sizes_in(folder: Path) -> dict[str, int]:
@@ -146,18 +171,53 @@ def sizes_in(folder: Path) -> dict[str, int]:
 def children(folder: Path) -> list[Path]:
     """In order. A folder that does not exist has none, which is how a bucket has it too."""
     try:
-        return sorted(folder.iterdir())
+        if not is_remote(folder):
+            return sorted(folder.iterdir())
+        files, root = bucket_of(folder)
+        names = {name[len(root) :].strip("/") for name in files.ls(root, detail=False)}
     except (FileNotFoundError, NotADirectoryError):
         return []
+    return [folder / name for name in sorted(names - {""})]
+
+
+def matching(pattern: Path) -> list[Path]:
+    """The objects that a glob in a bucket matches, and those in the folders that it matches."""
+    from fsspec.utils import glob_translate
+
+    (files, glob), scheme = bucket_of(pattern), str(pattern).partition("://")[0]
+    root, _, prefix = re.split(r"[*?\[]", glob)[0].rpartition("/")
+    matches = re.compile("|".join(map(glob_translate, (glob, f"{glob.rstrip('/')}/**")))).match
+    names = files.find(root, prefix=prefix)
+    return [place(f"{scheme}://{n}") for n in names if matches(n) and not n.endswith("/")]
+
+
+def remove_file(file: Path) -> None:
+    """If it is there."""
+    with suppress(FileNotFoundError):
+        if is_remote(file):
+            files, name = bucket_of(file)
+            files.rm_file(name)  # Unlike `rm`, it reports a refusal.
+        else:
+            file.unlink()
 
 
 def remove_tree(folder: Path) -> None:
-    with suppress(FileNotFoundError):
-        if is_remote(folder):
-            files, name = bucket_of(folder)
-            files.rm(name, recursive=True)
-        else:
+    if is_remote(folder):
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(remove_file, [folder / name for name in sizes_in(folder)]))
+    else:
+        with suppress(FileNotFoundError):
             shutil.rmtree(folder)
+
+
+def flush(*paths: Path) -> None:
+    """So that what was written outlasts a power cut."""
+    for path in filterfalse(is_remote, paths):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def checksum(file: Path) -> str:

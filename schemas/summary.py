@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 from pydantic import BaseModel
 
 from nextwatch.schemas.inputs import Inputs
-from nextwatch.schemas.storage import Place, replace_text
+from nextwatch.schemas.storage import Place, read_text, replace_text
 
 MODEL = "nextwatch"
 """Our name among the recommenders that are compared."""
@@ -23,7 +23,7 @@ class Report(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        return cls.model_validate_json((folder / cls.file).read_bytes())
+        return cls.model_validate_json(read_text(folder / cls.file))
 
 
 class TableSummary(BaseModel):
@@ -38,6 +38,20 @@ class TableSummary(BaseModel):
     first_rejected: str | None
     heavy_users: dict[str, int] = {}
     """For each user past `max_user_events`, how many rows were left out."""
+    outside: int = 0
+    """Rows that lie outside the window, and were not stored."""
+    unsampled: int = 0
+    """Rows of the users that `sample` leaves out."""
+    superseded: int = 0
+    """Rows of `users` or `videos` that a later one replaces."""
+    conflicts: int = 0
+    """Those that lost to another row for their id, with nothing to say which is newer."""
+
+    @property
+    def read(self) -> int:
+        """All the rows that `where` let through."""
+        unused = self.outside + self.unsampled + self.superseded + self.conflicts
+        return self.rows + self.duplicates + self.rejected + sum(self.heavy_users.values()) + unused
 
 
 class LogsSummary(Report):
@@ -47,6 +61,8 @@ class LogsSummary(Report):
     tables: dict[str, TableSummary]
     last_event: int
     """The time of the last event that is not a stray far from the others."""
+    has_earlier: bool = False
+    """Whether the shards say what was watched before the events that they hold."""
 
 
 class Window(Report):
@@ -64,6 +80,14 @@ class Window(Report):
     holdout_watches: int = 0
     users: int = 0
     """With any watch."""
+    rows_before: dict[str, int] = {}
+    """By table, the stored rows that lie before the window."""
+    strays: dict[str, int] = {}
+    """And those that lie beyond its end."""
+    digest: str = ""
+    """Of all the data in the window, however it was filed."""
+    last_active: list[int] = []
+    """The last event of each of the few users who were active last, newest first."""
 
 
 class ExamplesSummary(Report):
@@ -97,8 +121,10 @@ class Origin(BaseModel):
     """How many runs in a row have continued since one started from scratch."""
     passes: float = 0
     """Over the examples, by that one."""
+    base: str | None = None
+    """The version of the bundle that this run continued from."""
     seen_until: int | None = None
-    """The end of the data of the bundle that this run continued from."""
+    """The end of that bundle's data."""
 
 
 class TrainingSummary(Report):

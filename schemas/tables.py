@@ -6,18 +6,13 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import pyarrow as pa
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from nextwatch.schemas.columns import Column, ColumnType, attribute_name, words_in
-from nextwatch.schemas.section import Duration, Section
+from nextwatch.schemas.columns import Column, ColumnType, arrow_schema, attribute_name, words_in
+from nextwatch.schemas.section import Duration, Section, as_list
 from nextwatch.schemas.storage import place
 from nextwatch.schemas.time import DurationUnit, TimeUnit
 
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-Names = Annotated[list[str], BeforeValidator(_listed)]
-Values = Annotated[list[bool | int | float | str], BeforeValidator(_listed)]
+Names = Annotated[list[str], BeforeValidator(as_list)]
+Values = Annotated[list[bool | int | float | str], BeforeValidator(as_list)]
 
 _UNIT_WORDS = {
     "ms": "ms|msecs?|millis|milliseconds?",
@@ -84,7 +79,12 @@ class Table(Section):
 
     @property
     def arrow_schema(self) -> pa.Schema:
-        return pa.schema({column.name: column.type.arrow for column in self.wanted})
+        return arrow_schema(self.wanted)
+
+    @property
+    def read(self) -> list[Column]:
+        """Those, and any that only Ingest needs."""
+        return self.wanted
 
     def _column(self, key: str, type: ColumnType, **details: Any) -> list[Column]:
         """The column that `key` names, if it is set."""
@@ -190,6 +190,13 @@ class Watches(VideoEventTable):
             raise ValueError("min_seconds and min_share need a watch_time column")
         return self
 
+    @property
+    def bare(self) -> Self:
+        """With only the columns that tell who watched what."""
+        unread = dict.fromkeys(("context", "categorical", "multi_valued", "numeric"), ())
+        is_timed = self.min_seconds or self.min_share
+        return self.model_copy(update=unread if is_timed else unread | {"watch_time": None})
+
 
 class Impressions(VideoEventTable):
     """Videos that were shown to a user, clicked or not."""
@@ -230,24 +237,50 @@ class Searches(EventTable):
         return [*super().wanted, *self._column("query", ColumnType.TEXT)]
 
 
-class Users(AttributeTable):
+class DescriptionTable(AttributeTable):
+    """A row for each user or video. Of several rows for one id, the latest holds."""
+
+    id: str
+    """The column with the id."""
+    updated: str | None = None
+    """The column with the time of each row, where one file has several rows for an id."""
+    time_unit: TimeUnit | None = None
+    """The unit of times that are numbers."""
+    time_format: str | None = None
+    """How times are written, such as `%d/%m/%Y`. Needed only where that is ambiguous."""
+    partial: bool | Literal["auto"] = "auto"
+    """`true` for a table that lists only some: an id is then never gone for being absent.
+    `false` vouches that the newest files list all there are."""
+    must_pass: Literal["all", "any"] = "all"
+    """Which of an id's latest rows must pass `where`. `any` suits a row for each country."""
+
+    @property
+    def key(self) -> list[Column]:
+        """Whose row it is, and of when."""
+        return [
+            *self._column("id", ColumnType.TEXT, name=self.owner, required=True),
+            *self._column("updated", ColumnType.TIME, unit=self.time_unit),
+        ]
+
+    @property
+    def read(self) -> list[Column]:
+        return self.wanted + self.key[1:]
+
+
+class Users(DescriptionTable):
     """What is known about users."""
 
     owner = "user"
-    id: str
-    """The column with the user's id."""
 
     @property
     def wanted(self) -> list[Column]:
-        return [*self._column("id", ColumnType.TEXT, name="user", required=True), *self.attributes]
+        return [self.key[0], *self.attributes]
 
 
-class Videos(AttributeTable):
-    """The catalogue. A video that is missing from it is still recommended."""
+class Videos(DescriptionTable):
+    """The catalogue. A video that is missing from it, or fails its `where`, is not offered."""
 
     owner = "video"
-    id: str
-    """The column with the video's id."""
     title: str | None = None
     """The column with its title, which is shown and never learned from."""
     channel: str | None = None
@@ -256,10 +289,6 @@ class Videos(AttributeTable):
     """The column with its topic, or a list of them."""
     uploaded: str | None = None
     """The column with the time of its upload."""
-    time_unit: TimeUnit | None = None
-    """The unit of upload times that are numbers."""
-    time_format: str | None = None
-    """How upload times are written, such as `%d/%m/%Y`. Needed only where that is ambiguous."""
     duration: str | None = None
     """The column with its length."""
     duration_unit: DurationUnit | None = None
@@ -272,7 +301,7 @@ class Videos(AttributeTable):
     @property
     def wanted(self) -> list[Column]:
         return [
-            *self._column("id", ColumnType.TEXT, name="video", required=True),
+            self.key[0],
             *self._column("title", ColumnType.TEXT),
             *self._column("channel", ColumnType.TEXT),
             *self._column("topics", ColumnType.LIST),

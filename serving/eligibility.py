@@ -60,7 +60,7 @@ class Eligibility:
     conditions: Conditions = ()
 
     def admits(self, videos: pa.Array) -> Flags:
-        admitted = np.ones(len(videos), np.bool_)
+        admitted = self.catalogue.offers(videos)
         if self.allow is not None:
             admitted &= flags(pc.is_in(videos, self.allow))
         if self.block is not None:

@@ -33,8 +33,8 @@ def other_candidates(given: Sequence[Candidate], at: Moments, eligibility: Eligi
         firsts.setdefault(row["video"], row)
     others = pa.Table.from_pylist(list(firsts.values()), _SCHEMA)
     wanted = eligibility.admits(others["video"].combine_chunks())
-    if not at.past.config.serving.rewatch:
-        wanted &= ~flags(pc.is_in(others["video"], at.seen()[1]))
+    if not at.past.serving.rewatch:
+        wanted &= ~flags(pc.is_in(others["video"], at.ever_seen()[1]))
     return others.filter(wanted)
 
 

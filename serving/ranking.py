@@ -7,12 +7,13 @@ from nextwatch.features.arrays import Floats, Ints, ints, positions
 from nextwatch.features.moments import Moments
 from nextwatch.features.signals import compute
 from nextwatch.schemas.features import REQUEST_ROW, ranker_examples
+from nextwatch.schemas.settings import RankerFeatures
 from nextwatch.serving.network import Network
 
 
 def ranker_inputs(requests: Moments, shown: Moments, request_rows: Ints) -> dict[str, pa.Array]:
     """What belongs to a request is computed once, and the rest for each of its videos."""
-    features = ranker_examples(requests.past.config).features
+    features = ranker_examples(requests.past.config.require(RankerFeatures)).features
     return {
         **compute((feature for feature in features if not feature.per_video), requests),
         **compute((feature for feature in features if feature.per_video), shown),

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,6 @@ from nextwatch.schemas.manifest import CANDIDATE_FOLDER, INDEX_FOLDER, LOGS_FOLD
 from nextwatch.schemas.storage import place
 from nextwatch.schemas.time import parse_moment, to_moment
 from nextwatch.serving.arguments import Id, as_id, id_list, listed
-from nextwatch.serving.bundle import Bundle
 from nextwatch.serving.eligibility import Restrictions
 from nextwatch.serving.network import Network
 from nextwatch.serving.other_sources import Candidate, other_candidates
@@ -31,6 +31,7 @@ from nextwatch.serving.rows import ROW_SCHEMA, Recommendation
 from nextwatch.serving.similar import Similarity
 from nextwatch.serving.stages import Stages
 from nextwatch.serving.video_vectors import read_taste_columns, read_videos
+from nextwatch.storage.bundle import Bundle
 
 _USERS_AT_ONCE = 256
 _SHARDS_KEPT = 16
@@ -49,7 +50,11 @@ class Recommender:
         config, has_ranker = self.manifest.config, self.manifest.has_ranker
         logs = folder / LOGS_FOLDER
         self._store = Store(
-            logs, config, to_moment(self.manifest.as_of), logs if has_ranker else None
+            logs,
+            config,
+            to_moment(self.manifest.as_of),
+            logs if has_ranker else None,
+            removed=folder / self.manifest.removed if self.manifest.removed else None,
         )
         self._shard = lru_cache(_SHARDS_KEPT)(self._store.activity)
         index, videos = ScannIndex.load(folder / INDEX_FOLDER), read_videos(folder)
@@ -75,14 +80,17 @@ class Recommender:
         self._shard = lru_cache(None)(self._store.activity)
         for shard in range(self.shards):
             self._shard(shard).prepare_look_ups()
+        is_amended = not self._store.catalogue.offers_all
         for probe in self.manifest.probes:
-            scores = [row["score"] for row in self.recommend(probe.user)]
-            if len(scores) != len(probe.scores) or not np.allclose(
-                scores, probe.scores, 0.05, 0.05
-            ):
+            # A rollback may have removed some of its videos since.
+            offered = self._store.catalogue.offers(pa.array(probe.videos, pa.string()))
+            expected = list(compress(probe.scores, offered))
+            rows = self.recommend(probe.user, allow=probe.videos if is_amended else None)
+            scores = [row["score"] for row in rows]
+            if len(scores) != len(expected) or not np.allclose(scores, expected, 0.05, 0.05):
                 raise InputError(
                     f"{self._bundle.folder}: gives {scores} for the user {probe.user!r}, "
-                    f"but was published with {probe.scores}"
+                    f"but was published with {expected}"
                 )
 
     def recommend(
@@ -187,7 +195,7 @@ class Recommender:
 
     def _everyone_now(self, shards: Iterable[int]) -> Iterator[Moments]:
         for past in (past for shard in shards for past in self._store.pasts(shard)):
-            users = np.arange(len(past.activity.users))
+            users = np.flatnonzero(past.activity.is_present)
             now = pa.table({"user": users, "time": np.full(len(users), self._store.as_of)})
             yield from Moments(past, now).batches(_USERS_AT_ONCE)
 

@@ -13,8 +13,8 @@ from nextwatch.features.ids import IdIndex
 from nextwatch.features.moments import Moments
 from nextwatch.features.signals import compute
 from nextwatch.models.index import Index, Vectors
-from nextwatch.schemas.config import Config
 from nextwatch.schemas.features import candidate_examples
+from nextwatch.schemas.settings import CandidateFeatures
 from nextwatch.serving.network import Network
 
 _SPARE = 64
@@ -39,27 +39,30 @@ class Retriever:
 
     @classmethod
     def of_network(
-        cls, network: Network, index: Index, videos: pa.Array, config: Config
+        cls, network: Network, index: Index, videos: pa.Array, config: CandidateFeatures
     ) -> "Retriever":
         """`config` is the one that the network was trained with."""
         features = candidate_examples(config).features
 
         def user_vectors(at: Moments) -> Vectors:
-            return network(compute(features, at))
+            return network(compute(features, at.under(config)))
 
         return cls.of(user_vectors, index, videos)
 
     def nominate(self, at: Moments, k: int) -> pa.Table:
         """`moment`, `video` and `candidate_score`: each moment's best k, in order.
 
-        Watched videos are left out, and the search goes deeper until k others are found.
+        Watched and removed videos are left out, and the search deepens until k others are found.
         """
         queries, barred, size = self.queries(at), self._barred(at), len(self.index)
+        catalogue = at.past.catalogue
         pending, depth, found = np.arange(len(at)), min(k + _SPARE, size), []
         while len(pending):
             rows, scores = self.index.search(queries[pending], depth)  # [pending, depth]
             pairs = pending[:, None] * len(self.videos) + rows
             eligible = (rows >= 0) & ~_is_among(pairs, barred)
+            if not catalogue.offers_all:
+                eligible[eligible] = catalogue.offers(self.videos.take(rows[eligible]))
             done = (eligible.sum(axis=1) >= k) | (depth == size)
             kept = eligible & (eligible.cumsum(axis=1) <= k) & done[:, None]
             found.append((pending[kept.nonzero()[0]], rows[kept], scores[kept]))
@@ -70,9 +73,9 @@ class Retriever:
 
     def _barred(self, at: Moments) -> Ints:
         """Pairs of a moment and a row of the index, each as one number, in order."""
-        if at.past.config.serving.rewatch:
+        if at.past.serving.rewatch:
             return np.empty(0, np.int64)
-        moments, videos = at.seen()
+        moments, videos = at.ever_seen()
         rows = self.rows(videos)
         return np.sort((moments * len(self.videos) + rows)[rows >= 0])
 

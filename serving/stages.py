@@ -30,7 +30,9 @@ class Stages:
         `others` are further candidates for a single moment, which the ranker judges with ours.
         """
         ranker = self.ranker if ranked else None
-        depth = max(k, candidate_count(at.past.config, len(self.retriever.videos))) if ranker else k
+        depth = (
+            max(k, candidate_count(at.past.serving, len(self.retriever.videos))) if ranker else k
+        )
         lists = self.retriever.nominate(at, depth)
         lists = lists.append_column("source", _sources(at, self.retriever).take(lists["moment"]))
         if ranker and others is not None:

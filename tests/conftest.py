@@ -4,6 +4,7 @@ import gc
 
 import pyarrow.parquet as pq
 import pytest
+import yaml
 from hypothesis import settings
 
 from nextwatch.pipeline.cli import main
@@ -32,6 +33,9 @@ def service_run(tmp_path_factory):
     config_file = simulate(service, tmp_path_factory.mktemp("service"))
     catalogue = config_file.parent / "logs" / "videos.parquet"
     pq.write_table(pq.read_table(catalogue).take([*range(30, 60), *range(30, 300)]), catalogue)
+    settings = yaml.safe_load(config_file.read_text())
+    settings["videos"]["partial"] = True
+    config_file.write_text(yaml.safe_dump(settings))
     return Run.of(config_file, "--json", "--set", "gate.enabled=false")
 
 

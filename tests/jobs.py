@@ -22,6 +22,7 @@ from nextwatch.pipeline.inspection.records import Selection
 from nextwatch.pipeline.inspection.transformed import raw_and_transformed
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.features import Kind, example_spec
+from nextwatch.schemas.time import to_datetime
 
 
 class Jobs:
@@ -31,7 +32,8 @@ class Jobs:
 
     @cached_property
     def summary(self):
-        return ingest_logs(self.pipeline(), self.config, self.folder("logs"))
+        as_of = to_datetime(self._as_of).isoformat() if self._as_of else ""
+        return ingest_logs(self.pipeline(), self.config, self.folder("logs"), as_of)
 
     @cached_property
     def window(self):
@@ -67,7 +69,8 @@ class Jobs:
 
     def _store(self, stats=None):
         after_last_event = self.summary.last_event + 1
-        return Store(self.folder("logs"), self.config, self._as_of or after_last_event, stats)
+        end = self._as_of or after_last_event
+        return Store(self.folder("logs"), self.config, end, stats, self.config.split.start(end))
 
     def pipeline(self):
         options = ["--runner=FnApiRunner", f"--direct_num_workers={self._workers}"]

@@ -11,13 +11,13 @@ import yaml
 from nextwatch.features.activity import Activity
 from nextwatch.features.catalogue import Catalogue
 from nextwatch.features.moments import Moments
-from nextwatch.features.ordering import one_row_per_id
 from nextwatch.features.past import Past
 from nextwatch.features.signals import compute
 from nextwatch.features.video_stats import VideoStats, daily_totals
 from nextwatch.schemas.columns import ColumnType
-from nextwatch.schemas.config import TABLES, Config
+from nextwatch.schemas.config import Config
 from nextwatch.schemas.features import example_spec
+from nextwatch.schemas.settings import TABLES
 from nextwatch.schemas.time import DAY, SECOND, to_moment
 
 ODD_IDS = [
@@ -102,7 +102,7 @@ class Logs:
         config, as_of = self.config, as_of or day(100)
         tables = {name: _parsed(self._tables[name], own) for name, own in config.tables.items()}
         videos = tables.pop("videos", pa.table({"video": pa.array([], pa.string())}))
-        catalogue = Catalogue(one_row_per_id(videos, "video"))
+        catalogue = Catalogue(videos)
         past = Past(Activity.from_logs(tables).until(as_of), catalogue, config)
         if not config.has_ranker:
             return past
@@ -114,7 +114,8 @@ class Logs:
 
     def _sections(self):
         sections = {name: _section(name, rows) for name, rows in self._tables.items()}
-        for path, value in ({"gate.enabled": False} | self.settings).items():
+        partial = {"videos.partial": True} if self.videos else {}
+        for path, value in ({"gate.enabled": False} | partial | self.settings).items():
             section, _, key = path.rpartition(".")
             (sections.setdefault(section, {}) if section else sections)[key] = value
         return sections
@@ -129,7 +130,9 @@ def moments(past, rows):
 
 def examples(stage, at):
     """What one network's examples would hold at each moment, as rows."""
-    return as_rows(compute(example_spec(stage, at.past.config).fields, at))
+    spec = example_spec(stage, at.past.config)
+    given = [own for own in spec.targets if own.name in (*at.rows.column_names, "example_age")]
+    return as_rows(compute([*given, *spec.features], at))
 
 
 def as_rows(columns):

@@ -12,7 +12,7 @@ from nextwatch.pipeline.run import run_pipeline
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.output import Output
 from nextwatch.schemas.time import to_datetime
-from nextwatch.serving.bundle import Bundle
+from nextwatch.storage.bundle import Bundle
 from tests.logs import day, in_turn
 
 CYCLE = "abcdefghijklmnopqrst"

@@ -18,6 +18,7 @@ from nextwatch.components.evaluate.holdout import Holdout
 from nextwatch.components.evaluate.models import exact_retriever, load_network
 from nextwatch.components.evaluate.retrieval import judge_end_to_end, judge_retrieval
 from nextwatch.components.evaluate.samples import sample_users
+from nextwatch.schemas.settings import ListSettings
 from nextwatch.schemas.storage import place
 from nextwatch.schemas.summary import MODEL, Evaluation, TrainingSummary
 from nextwatch.serving.ranking import expected_watch_time
@@ -38,9 +39,10 @@ def evaluate(
     ranker: InputArtifact[Model] = None,
     totals: InputArtifact[DailyTotals] = None,
 ) -> None:
-    holdout, model = Holdout(*open_store(settings, logs, window, totals)), place(candidate.uri)
+    config = ListSettings.model_validate_json(settings)
+    holdout, model = Holdout(*open_store(config, logs, window, totals)), place(candidate.uri)
     holdout = holdout.after(TrainingSummary.read(model).origin.seen_until)
-    retriever = exact_retriever(model, holdout.store.config)
+    retriever = exact_retriever(model, config)
     stages = Stages(retriever, load_network(place(ranker.uri)) if ranker else None)
     retrievers = {MODEL: retriever, **baselines(holdout.store, holdout.window)}
     result = Evaluation(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from nextwatch.components.trainer.layout import SAVED_MODEL_FOLDER
 from nextwatch.models.index import ExactIndex
-from nextwatch.schemas.config import Config
+from nextwatch.schemas.settings import CandidateFeatures
 from nextwatch.schemas.storage import fetched
 from nextwatch.serving.network import Network
 from nextwatch.serving.retrieval import Retriever
@@ -16,7 +16,7 @@ def load_network(model: Path) -> Network:
         return Network.load(folder)
 
 
-def exact_retriever(model: Path, config: Config) -> Retriever:
+def exact_retriever(model: Path, config: CandidateFeatures) -> Retriever:
     """Searches every video, so that the model is judged apart from the index."""
     index = ExactIndex(read_vectors(model))
     return Retriever.of_network(load_network(model), index, read_videos(model), config)

@@ -14,6 +14,7 @@ from nextwatch.components.annotations import (
 from nextwatch.components.artifacts import DailyTotals, Logs, TimeWindow, open_store
 from nextwatch.components.examples.job import ExampleJob
 from nextwatch.schemas.features import example_spec
+from nextwatch.schemas.settings import EXAMPLES_SETTINGS
 from nextwatch.schemas.storage import place
 
 
@@ -28,8 +29,9 @@ def make_examples(
     totals: InputArtifact[DailyTotals] = None,
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
-    store, span = open_store(settings, logs, window, totals)
-    spec = example_spec(stage, store.config)
+    config = EXAMPLES_SETTINGS[stage].model_validate_json(settings)
+    store, span = open_store(config, logs, window, totals)
+    spec = example_spec(stage, config)
     job = ExampleJob(spec, store, span, place(examples.uri), bool(whole_window))
     job.run(beam_pipeline)
     examples.split_names = artifact_utils.encode_split_names(job.splits)

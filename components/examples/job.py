@@ -25,6 +25,7 @@ from nextwatch.features.store import Store
 from nextwatch.features.totals import Merger
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.features import LABEL, ExampleSpec
+from nextwatch.schemas.settings import CandidateFeatures
 from nextwatch.schemas.storage import copy, drafted
 from nextwatch.schemas.summary import ExamplesSummary, Window
 
@@ -122,11 +123,10 @@ class ExampleJob:
 
     @property
     def _sample_stride(self) -> int:
-        logs, examples = self.store.summary, self.store.config.examples
-        expected = self.window.training_watches
+        logs, expected = self.store.summary, self.window.training_watches
         if self.spec.stage == "ranker":
             expected = logs.tables["impressions"].rows
-        elif examples.per_user != "all":
+        elif (examples := self.store.config.require(CandidateFeatures).examples).per_user != "all":
             most = logs.users * examples.per_user
             expected = most if examples.repeat else min(expected, most)
         return math.ceil(expected / SAMPLE_SIZE)

@@ -14,6 +14,7 @@ from nextwatch.components.artifacts import Logs, TimeWindow, open_store
 from nextwatch.components.evaluate.holdout import Holdout
 from nextwatch.components.gate import rules
 from nextwatch.components.gate.live import compare_with_live
+from nextwatch.schemas.settings import GateSettings
 from nextwatch.schemas.storage import place
 from nextwatch.schemas.summary import Evaluation, Verdict
 
@@ -27,16 +28,17 @@ def gate(
     verdict: OutputArtifact[ModelBlessing],
     settings: Parameter[str],
 ) -> None:
-    holdout = Holdout(*open_store(settings, logs, window))
-    decided = decide(holdout, place(candidate.uri), Evaluation.read(place(evaluation.uri)))
+    config = GateSettings.model_validate_json(settings)
+    holdout = Holdout(*open_store(config, logs, window))
+    decided = decide(config, holdout, place(candidate.uri), Evaluation.read(place(evaluation.uri)))
     decided.write(place(verdict.uri))
     verdict.set_int_custom_property("blessed", int(not decided.refusals))
 
 
-def decide(holdout: Holdout, model: Path, evaluation: Evaluation) -> Verdict:
-    if not holdout.store.config.gate.enabled:
+def decide(config: GateSettings, holdout: Holdout, model: Path, evaluation: Evaluation) -> Verdict:
+    if not config.gate.enabled:
         return Verdict(live="the gate is off")
-    live = compare_with_live(holdout, model)
+    live = compare_with_live(config, holdout, model)
     verdict = Verdict(live=live if isinstance(live, str) else live[0])
     if evaluation.retrieval:
         verdict.refusals += [

@@ -5,25 +5,29 @@ from pathlib import Path
 from nextwatch.components.evaluate.holdout import Holdout
 from nextwatch.components.evaluate.models import exact_retriever
 from nextwatch.components.evaluate.retrieval import judge_retrieval
-from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.errors import BrokenBundleError
 from nextwatch.schemas.features import SEARCH_SPACE, candidate_examples
 from nextwatch.schemas.output import Output
+from nextwatch.schemas.settings import GateSettings
 from nextwatch.schemas.summary import MODEL, RetrievalQuality
 from nextwatch.schemas.time import to_moment
-from nextwatch.serving.bundle import Bundle
 from nextwatch.serving.recommender import Recommender
+from nextwatch.storage.bundle import Bundle
+from nextwatch.storage.registry import Registry
 
 LIVE = "the live bundle"
 
 
-def compare_with_live(holdout: Holdout, model: Path) -> tuple[RetrievalQuality, float] | str:
+def compare_with_live(
+    config: GateSettings, holdout: Holdout, model: Path
+) -> tuple[RetrievalQuality, float] | str:
     """The comparison and the share of the hold-out that the live model trained on, or why none."""
-    config, window = holdout.store.config, holdout.window
-    if not (current := Output(config.output).current).exists():
+    window, registry = holdout.window, Registry(Output(config.output))
+    if not (live := registry.live()):
         return "there is no live bundle"
     try:
-        bundle = Bundle.open(current)
-    except InputError as error:
+        bundle = Bundle.open(registry.folder(live))
+    except BrokenBundleError as error:
         return f"the live bundle cannot be loaded: {error}"
     live_end = to_moment(bundle.manifest.as_of)
     if window.cutoff is None or live_end >= window.as_of:
@@ -33,6 +37,11 @@ def compare_with_live(holdout: Holdout, model: Path) -> tuple[RetrievalQuality, 
         is_absent = feature.space == SEARCH_SPACE and not config.searches
         if is_absent or kinds.get(feature.name, feature.kind) is not feature.kind:
             return f"these logs no longer give the live bundle's feature {feature.name}"
+
+    if not set(live.config.watches.bare.arrow_schema.names) <= set(
+        config.watches.arrow_schema.names
+    ) or (live.config.watches.min_share and not (config.videos and config.videos.duration)):
+        return "these logs no longer tell which plays the live bundle counts as watches"
 
     retrievers = {MODEL: exact_retriever(model, config), LIVE: Recommender(bundle).stages.retriever}
     quality = judge_retrieval(holdout.after(live_end), retrievers)

@@ -10,7 +10,7 @@ from nextwatch.components.annotations import (
 )
 from nextwatch.components.artifacts import Logs
 from nextwatch.components.ingest.job import ingest_logs
-from nextwatch.schemas.config import Config
+from nextwatch.schemas.settings import IngestSettings
 from nextwatch.schemas.storage import place
 
 
@@ -21,5 +21,4 @@ def ingest(
     as_of: Parameter[str] = "",
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
-    """`as_of` only chooses among the dated files of a rolling window."""
-    ingest_logs(beam_pipeline, Config.model_validate_json(settings), place(logs.uri), as_of)
+    ingest_logs(beam_pipeline, IngestSettings.model_validate_json(settings), place(logs.uri), as_of)

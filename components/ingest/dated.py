@@ -15,24 +15,30 @@ STRAY_GAP = 7 * DAY
 """Rows this far beyond all the others do not move the end of the data."""
 
 
-def within_window(files: list[Path], length: int, as_of: int | None) -> list[Path]:
-    """Those that may hold events of the last `length` before `as_of`, and all without a date.
+def around_window(
+    files: list[Path], length: int, as_of: int | None
+) -> tuple[list[Path], list[Path]]:
+    """The files before the last `length` up to `as_of`, and those that may hold events of it.
 
     A date may be the first day of a file, its last, or that of its export, and in any zone. So a
     file is taken to reach from the date before its own to the date after, and a day further.
     """
-    dates = {file: _date_in(file) for file in files}
+    dates = {file: date_in(file) for file in files}
     days = sorted({date for date in dates.values() if date is not None})
     if not days:
-        return files
-    start = (_newest(days) - DAY if as_of is None else as_of) - length
+        return [], files
+    # The newest folder may be that of a stray row, which does not move the window.
+    start = (_newest(days) - STRAY_GAP if as_of is None else as_of) - length
     first = max((day for day in days if day + DAY <= start), default=days[0])
     later = (day for day in days if as_of is not None and day - DAY >= as_of)
     last = min(later, default=days[-1])
-    return [file for file, date in dates.items() if date is None or first <= date <= last]
+    return (
+        [file for file, date in dates.items() if date is not None and date < first],
+        [file for file, date in dates.items() if date is None or first <= date <= last],
+    )
 
 
-def _date_in(file: Path) -> int | None:
+def date_in(file: Path) -> int | None:
     """The last in the path, such as 2026-03-04, 20260304 or year=2026/month=3/day=4."""
     for year, month, day, _, short_month, short_day in reversed(_DATE.findall(str(file))):
         with suppress(ValueError):

@@ -6,24 +6,36 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from nextwatch.components.ingest.dated import within_window
-from nextwatch.features.activity import EVENT_TABLES
-from nextwatch.schemas.config import Config
+from nextwatch.components.ingest.dated import around_window
+from nextwatch.features.activity import EARLIER, EVENT_TABLES
 from nextwatch.schemas.errors import InputError
-from nextwatch.schemas.storage import bucket_of, is_remote, place, reaching
+from nextwatch.schemas.settings import IngestSettings
+from nextwatch.schemas.storage import is_remote, matching, place, reaching
 from nextwatch.schemas.tables import Table
 from nextwatch.schemas.time import to_moment
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-def input_files(config: Config, as_of: str = "") -> dict[str, list[Path]]:
-    """By table, without those that lie outside the rolling window."""
+def input_files(config: IngestSettings, as_of: str = "") -> dict[str, list[Path]]:
+    """By table, without those that lie outside the rolling window.
+
+    Watches from before it are under `EARLIER`, unless videos may be offered again anyway.
+    """
     files = {name: list_files(name, table) for name, table in config.tables.items()}
     if length := config.split.window_length:
         for name in files.keys() & EVENT_TABLES:
-            files[name] = within_window(files[name], length, to_moment(as_of) if as_of else None)
+            older, files[name] = around_window(
+                files[name], length, to_moment(as_of) if as_of else None
+            )
+            if name == "watches" and older and not config.serving.rewatch:
+                files[EARLIER] = older
     return files
+
+
+def table_of(name: str, config: IngestSettings) -> tuple[str, Table]:
+    """The config's name for a key of `input_files`, and how its files are read."""
+    return ("watches", config.watches.bare) if name == EARLIER else (name, config.tables[name])
 
 
 def list_files(name: str, table: Table) -> list[Path]:
@@ -62,13 +74,9 @@ def _expand(path: Path) -> Iterator[Path]:
 
 
 def _expand_remote(path: Path) -> Iterator[Path]:
-    (files, pattern), scheme = bucket_of(path), str(path).partition("://")[0]
     with reaching(path):
-        for match, found in files.glob(pattern, detail=True).items():
-            for name in files.find(match) if found["type"] == "directory" else [match]:
-                found_parts = set(name.split("/")) - set(pattern.split("/"))
-                if not name.endswith("/") and not any(map(_is_marker, found_parts)):
-                    yield place(f"{scheme}://{name}")
+        found = matching(path)
+    return (file for file in found if not any(map(_is_marker, set(file.parts) - set(path.parts))))
 
 
 def _glob(folder: Path, pattern: str) -> list[Path]:

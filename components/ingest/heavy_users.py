@@ -1,49 +1,44 @@
-"""Bounds the events of one user, since an id such as "anonymous" can hold much of a log.
+"""Bounds the events of one user, since an id such as "anonymous" can hold much of a log."""
 
-The earliest are kept, so that what is kept up to a moment never depends on what came after it.
-"""
-
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextwatch.features.activity import with_users
 from nextwatch.features.arrays import flags, ints
+from nextwatch.features.ordering import sort_events
 
 _ROWS_BETWEEN_TRIMS = 1_000_000
 
 
-def first_events(
-    batches: Iterable[pa.RecordBatch], schema: pa.Schema, most: int
-) -> tuple[pa.Table, Counter[str]]:
-    """At most that many rows of each user, and how many were left out of whose."""
-    held, untrimmed, trimmer = [], 0, _Trimmer(most)
+def newest_events(
+    batches: Iterable[pa.RecordBatch],
+    schema: pa.Schema,
+    most: int,
+    leave_out: Callable[[pa.Table], None],
+) -> pa.Table:
+    """At most that many distinct rows of each user. The older ones are handed to `leave_out`."""
+
+    def trimmed(held: list[pa.RecordBatch]) -> pa.Table:
+        events = pa.Table.from_batches(held, schema)
+        counts = pc.value_counts(events["user"])
+        if not len(heavy := counts.field("values").filter(ints(counts.field("counts")) > most)):
+            return events
+        numbers = pc.index_in(events["user"], heavy)
+        is_heavy = flags(numbers.is_valid())
+        own = sort_events(with_users(events, numbers).filter(is_heavy))
+        users = ints(own["user"])
+        is_old = users.searchsorted(users, "right") - np.arange(len(users)) > most
+        own = with_users(own, heavy.take(users))
+        leave_out(own.filter(is_old))
+        return pa.concat_tables([events.filter(~is_heavy), own.filter(~is_old)])
+
+    held, untrimmed = [], 0
     for batch in batches:
         held.append(batch)
         untrimmed += len(batch)
         if untrimmed >= _ROWS_BETWEEN_TRIMS:
-            held, untrimmed = trimmer.trim(pa.Table.from_batches(held, schema)).to_batches(), 0
-    return trimmer.trim(pa.Table.from_batches(held, schema)), trimmer.left_out
-
-
-class _Trimmer:
-    def __init__(self, most: int) -> None:
-        self._most = most
-        self._ends: dict[str, int] = {}
-        self.left_out = Counter[str]()
-
-    def trim(self, events: pa.Table) -> pa.Table:
-        counts = pc.value_counts(events["user"])
-        heavy = counts.field("values").filter(ints(counts.field("counts")) > self._most)
-        for user in {*heavy.to_pylist(), *self._ends}:
-            own, times = flags(pc.equal(events["user"], user)), ints(events["time"])
-            ends = [self._ends[user]] if user in self._ends else []
-            if own.sum() > self._most:
-                ends.append(int(np.partition(times[own], self._most)[self._most]))
-            self._ends[user] = min(ends)
-            late = own & (times >= self._ends[user])
-            self.left_out[user] += int(late.sum())
-            events = events.filter(~late)
-        return events
+            held, untrimmed = trimmed(held).to_batches(), 0
+    return trimmed(held)

@@ -8,12 +8,12 @@ import apache_beam as beam
 
 from nextwatch.components.ingest.tasks import Ingestion
 from nextwatch.components.jobs import collect
-from nextwatch.schemas.config import Config
+from nextwatch.schemas.settings import IngestSettings
 from nextwatch.schemas.summary import LogsSummary
 
 
 def ingest_logs(
-    pipeline: beam.Pipeline, config: Config, folder: Path, as_of: str = ""
+    pipeline: beam.Pipeline, config: IngestSettings, folder: Path, as_of: str = ""
 ) -> LogsSummary:
     ingestion, tasks = Ingestion.plan(config, folder, as_of)
 

@@ -4,24 +4,31 @@ import math
 import os
 from pathlib import Path
 
-from nextwatch.components.ingest.files import input_files
-from nextwatch.components.ingest.reader import check_file, read_file
+from nextwatch.components.ingest.dated import date_in
+from nextwatch.components.ingest.files import input_files, table_of
+from nextwatch.components.ingest.reader import Parsed, check_file, read_file
+from nextwatch.features.activity import EARLIER
 from nextwatch.features.threads import in_threads
-from nextwatch.schemas.config import TABLES, Config
+from nextwatch.schemas.config import Config
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.inputs import InputFile, Inputs
+from nextwatch.schemas.settings import TABLES
 from nextwatch.schemas.storage import checksum
+from nextwatch.schemas.tables import DescriptionTable
+from nextwatch.storage.privacy import umask_for
 
 _PEEK_ROWS = 2_000
 _FILES_CHECKED = 100
 
 
 def preflight(config: Config, as_of: str = "") -> Inputs:
-    listed, empty = list[InputFile](), {}
-    for name, files in input_files(config, as_of).items():
-        table = config.tables[name]
+    listed, empty, inputs = list[InputFile](), {}, input_files(config, as_of)
+    for key, files in inputs.items():
+        name, table = table_of(key, config)
+        is_snapshots = isinstance(table, DescriptionTable) and len(set(map(date_in, files))) > 1
         # From the last, which is usually the newest. Ingest finds any fault in the others.
-        for file in reversed(files[:: -math.ceil(len(files) / _FILES_CHECKED)]):
+        step = len(files) if is_snapshots else math.ceil(len(files) / _FILES_CHECKED)
+        for file in reversed(files[::-step]):
             check_file(name, table, file)
         for file, contents in zip(files, in_threads(_checksum, files), strict=True):
             listed.append(
@@ -31,14 +38,26 @@ def preflight(config: Config, as_of: str = "") -> Inputs:
                     checksum=contents,
                 )
             )
-        batches = (batch for file in files for batch in read_file(name, table, file, _PEEK_ROWS))
-        if not any(len(batch.rows) or len(batch.rejected) for batch in batches):
+        batches = (own for file in files[::-1] for own in read_file(name, table, file, _PEEK_ROWS))
+        if key != EARLIER and not any(_says_something(name, batch) for batch in batches):
             empty[name] = f"no row passes {name}.where" if table.where else "no rows"
     if "watches" in empty:
         raise InputError(f"{', '.join(config.watches.path)}: {empty['watches']}")
     if "videos" in empty and config.watches.min_share:
         raise InputError(f"watches.min_share needs durations, but videos has {empty['videos']}")
-    return usable(config, empty).model_copy(update={"files": listed})
+    if "videos" in empty and config.videos and config.videos.partial is not True:
+        raise InputError(
+            f"{', '.join(config.videos.path)}: no rows, so no video could be offered. If it is "
+            "meant to list only some videos, set videos.partial to true"
+        )
+    of_users = [file for key, files in inputs.items() if key != "videos" for file in files]
+    umask = umask_for(of_users, config.output) if config.private else 0
+    return usable(config, empty).model_copy(update={"files": listed, "umask": umask})
+
+
+def _says_something(name: str, batch: Parsed) -> bool:
+    """A row of `videos` that fails `where` does: it takes its video down."""
+    return bool(batch.rows or batch.rejected or (name == "videos" and batch.excluded))
 
 
 def usable(config: Config, empty: dict[str, str]) -> Inputs:

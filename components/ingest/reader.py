@@ -21,9 +21,10 @@ from nextwatch.components.ingest.quantities import DurationReader, NumberReader
 from nextwatch.components.ingest.source import READING_ERRORS, UnreadableError, fold
 from nextwatch.components.ingest.times import TimeReader
 from nextwatch.components.ingest.values import Converted
-from nextwatch.schemas.columns import Column, ColumnType
-from nextwatch.schemas.errors import InputError
-from nextwatch.schemas.tables import Table
+from nextwatch.schemas.columns import Column, ColumnType, arrow_schema
+from nextwatch.schemas.errors import InputError, StorageError
+from nextwatch.schemas.storage import is_remote
+from nextwatch.schemas.tables import DescriptionTable, Table
 from nextwatch.schemas.time import DAY
 
 REJECTED_SCHEMA = pa.schema(dict.fromkeys(("file", "column", "reason", "row"), pa.string()))
@@ -50,11 +51,13 @@ _LIKELY_FIXES = {
 @dataclass(frozen=True)
 class Parsed:
     rows: pa.Table
-    """The usable rows, with the table's `arrow_schema`."""
+    """The usable rows, with the columns that the table says to read."""
     rejected: pa.Table
     """The unusable ones, with `REJECTED_SCHEMA`."""
     filtered: int
     """How many rows `where` dropped."""
+    excluded: pa.Table | None = None
+    """Of `users` and `videos`, the keys of those rows, since they overrule older ones."""
 
 
 def read_file(name: str, table: Table, file: Path, batch_rows: int = 500_000) -> Iterator[Parsed]:
@@ -75,9 +78,9 @@ def time_unit_of(name: str, table: Table, file: Path) -> str | None:
 class _FileReader:
     def __init__(self, name: str, table: Table, file: Path) -> None:
         self._name, self._table, self._file = name, table, file
-        self._converters = {column: _converter(column, table) for column in table.wanted}
+        self._converters = {column: _converter(column, table) for column in table.read}
         self._keys = dict.fromkeys(table.where, "where") | {
-            column.source: column.key for column in table.wanted
+            column.source: column.key for column in table.read
         }
 
     def read(self, batch_rows: int) -> Iterator[Parsed]:
@@ -137,10 +140,14 @@ class _FileReader:
         )
 
     def _convert(self, raw: pa.Table, malformed: Sequence[str]) -> Parsed:
-        total = len(raw)
+        total, failing = len(raw), [raw[:0]]
         for source, allowed in self._table.where.items():
             with self._explained(source):
-                raw = raw.filter(values.matches(values.to_plain(raw[source]), allowed))
+                passes = values.matches(values.to_plain(raw[source]), allowed)
+            if isinstance(self._table, DescriptionTable):
+                failing.append(raw.filter(pc.invert(passes)))
+            raw = raw.filter(passes)
+
         columns = []
         rejected = [self._rejected("", _MALFORMED, pa.array(malformed, pa.string()))]
         usable = pa.repeat(True, len(raw))
@@ -154,9 +161,19 @@ class _FileReader:
                 if mask.true_count and (new := pc.and_(usable, mask.fill_null(False))).true_count:
                     rejected.append(self._rejected(column.source, reason, _show(raw.filter(new))))
                     usable = pc.and_not(usable, new)
-        rows = pa.table(columns, schema=self._table.arrow_schema)
+        rows = pa.table(columns, schema=arrow_schema(self._table.read))
         rows = rows.filter(usable) if usable.false_count else rows
-        return Parsed(rows, pa.concat_tables(rejected), total - len(raw))
+        return Parsed(rows, pa.concat_tables(rejected), total - len(raw), self._keys_of(failing))
+
+    def _keys_of(self, parts: list[pa.Table]) -> pa.Table | None:
+        if not isinstance(self._table, DescriptionTable):
+            return None
+        raw, columns = pa.concat_tables(parts), []
+        for column in self._table.key:
+            with self._explained(column.source):
+                columns.append(self._converters[column](values.to_plain(raw[column.source])).values)
+        keys = pa.table(columns, schema=arrow_schema(self._table.key))
+        return keys.filter(keys[0].is_valid())
 
     def _rejected(self, column: str, reason: str, rows: pa.Array) -> pa.Table:
         constants = [pa.repeat(text, len(rows)) for text in (str(self._file), column, reason)]
@@ -174,6 +191,8 @@ class _FileReader:
             cause = f"it is not {self._table.encoding} text"
             raise self._error(cause, column, "encoding (such as cp1252 or utf-16)") from None
         except READING_ERRORS as error:
+            if is_remote(self._file) and isinstance(error, OSError):
+                raise StorageError(f"{self._file}: cannot be reached: {error}") from None
             raise self._error(f"cannot be read: {str(error).splitlines()[0]}", column) from None
 
     def _error(self, cause: str, column: str | None, setting: str | None = None) -> InputError:

@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.components.ingest.dated import STRAY_GAP
 from nextwatch.components.ingest.reader import Parsed
-from nextwatch.features.arrays import Ints, ints
-from nextwatch.schemas.config import Config
+from nextwatch.features.arrays import ints
+from nextwatch.features.totals import summed
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.settings import SplitSettings
 from nextwatch.schemas.summary import TableSummary
-from nextwatch.schemas.time import DAY
+from nextwatch.schemas.time import MINUTE
 
-_STRAY_SHARE = 0.001
+LEFT_OUT_FILE = "left_out.parquet"
+"""How many `rows` of each `table` went past `max_user_events` in the minute from `time`."""
 
 
 @dataclass
@@ -29,9 +30,14 @@ class Tally:
     filtered: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
     first_rejected: str | None = None
-    left_out: Counter[str] = field(default_factory=Counter)
-    days: pa.Table | None = None
-    """For each day with events, `time_max` and `rows_sum`."""
+    outside: int = 0
+    unsampled: int = 0
+    superseded: int = 0
+    conflicts: int = 0
+    left_out: pa.Table | None = None
+    """For each `user` past the limit, and the minute from each `time`, the number of `rows`."""
+    hours: pa.Table | None = None
+    """When the events that were kept happened."""
 
     def add(self, parsed: Parsed) -> None:
         self.read += len(parsed.rows)
@@ -44,36 +50,51 @@ class Tally:
         (first,) = parsed.rejected[:1].to_pylist()
         self.first_rejected = self.first_rejected or f"{first['file']}: {first['row']}"
 
-    @classmethod
-    def of_events(cls, table: str, events: pa.Table, left_out: Counter[str]) -> "Tally":
-        times = ints(events["time"])
-        return cls(
-            table, kept=len(events), left_out=left_out, days=_by_day(times, np.ones_like(times))
-        )
+    def leave_out(self, events: pa.Table) -> None:
+        minutes = ints(events["time"]) // MINUTE * MINUTE
+        own = pa.table({"user": events["user"], "time": minutes, "rows": np.ones_like(minutes)})
+        self.left_out = summed([own, *filter(None, [self.left_out])], by=["user", "time"])
 
 
-def table_summary(tallies: Sequence[Tally]) -> TableSummary:
+def table_summary(tallies: Sequence[Tally], start: int | None) -> TableSummary:
+    """`start` is that of the window. Rows before it would have gone anyway."""
+    counted = ("outside", "unsampled", "superseded", "conflicts")
+    counts = {name: sum(getattr(tally, name) for tally in tallies) for name in counted}
+    heavy = Counter[str]()
+    for left_out in (tally.left_out for tally in tallies if tally.left_out):
+        within = left_out if start is None else left_out.filter(ints(left_out["time"]) >= start)
+        by_user = summed([within.select(["user", "rows"])], by=["user"])
+        heavy += Counter(dict(zip(*by_user.to_pydict().values(), strict=True)))
+        counts["outside"] += int(ints(left_out["rows"]).sum() - ints(within["rows"]).sum())
     reasons = sum((tally.reasons for tally in tallies), Counter[str]())
-    left_out = sum((tally.left_out for tally in tallies), Counter[str]())
     rows = sum(tally.kept for tally in tallies)
     return TableSummary(
+        **counts,
         rows=rows,
-        duplicates=sum(tally.read for tally in tallies) - rows - left_out.total(),
+        duplicates=sum(t.read for t in tallies) - rows - heavy.total() - sum(counts.values()),
         filtered=sum(tally.filtered for tally in tallies),
         rejected=reasons.total(),
         reasons=dict(reasons.most_common()),
-        heavy_users=dict(left_out.most_common()),
+        heavy_users=dict(heavy.most_common()),
         first_rejected=min((t.first_rejected for t in tallies if t.first_rejected), default=None),
     )
 
 
+def left_out_rows(tallies: Sequence[Tally]) -> pa.Table:
+    schema = pa.schema({"table": pa.string(), "time": pa.int64(), "rows": pa.int64()})
+    parts = [
+        pa.table([pa.repeat(tally.table, len(own)), own["time"], own["rows"]], schema=schema)
+        for tally in tallies
+        if (own := tally.left_out)
+    ]
+    return pa.concat_tables([schema.empty_table(), *parts])
+
+
 def refuse_many_rejected(
-    tables: Mapping[str, TableSummary], config: Config, kept_in: Path | None = None
+    tables: Mapping[str, TableSummary], config: SplitSettings, kept_in: Path | None = None
 ) -> None:
     for name, table in tables.items():
-        read = table.rows + table.duplicates + table.rejected + sum(table.heavy_users.values())
-        # Rejected rows are of all users, since the id may be what they lack.
-        read += round((read - table.rejected) * (1 / config.sample - 1)) * (name != "videos")
+        read = table.read
         if table.rejected > (most := config.max_rejected) * read:
             reasons = "; ".join(f"{reason} ({count:,})" for reason, count in table.reasons.items())
             raise InputError(
@@ -81,22 +102,3 @@ def refuse_many_rejected(
                 f"max_rejected ({most:g}) allows: {reasons}\nThe first is in {table.first_rejected}"
                 + (f"\nAll are in {kept_in}" if kept_in else "")
             )
-
-
-def last_event(tallies: Sequence[Tally]) -> int:
-    """The newest time, but for a handful of rows that lie far beyond all the others."""
-    parts = pa.concat_tables(tally.days for tally in tallies if tally.days is not None)
-    days = _by_day(ints(parts["time_max"]), ints(parts["rows_sum"])).sort_by("time_max")
-    times, rows = ints(days["time_max"]), ints(days["rows_sum"])
-    if not len(times):
-        return 0
-    gaps, later_rows = np.diff(times), (rows.sum() - rows.cumsum())[:-1]
-    # On a sparse log long gaps are ordinary, so the gap is judged against the usual one too.
-    far = gaps > max(STRAY_GAP, 30 * np.quantile(gaps, 0.5, method="lower") if len(gaps) > 1 else 0)
-    few = later_rows <= min(max(2, _STRAY_SHARE * rows.sum()), rows.sum() / 10)
-    return int(times[np.append(far & few, True).argmax()])
-
-
-def _by_day(times: Ints, rows: Ints) -> pa.Table:
-    events = pa.table({"day": times // DAY, "time": times, "rows": rows})
-    return events.group_by("day", use_threads=False).aggregate([("time", "max"), ("rows", "sum")])

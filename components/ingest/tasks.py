@@ -3,25 +3,38 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
-from nextwatch.components.ingest.files import input_files
-from nextwatch.components.ingest.heavy_users import first_events
-from nextwatch.components.ingest.reader import read_file
+from nextwatch.components.ingest.files import input_files, list_files, table_of
+from nextwatch.components.ingest.heavy_users import newest_events
+from nextwatch.components.ingest.reader import Parsed, read_file
 from nextwatch.components.ingest.shuffle import spill, unspill
-from nextwatch.components.ingest.tally import Tally, last_event, table_summary
+from nextwatch.components.ingest.snapshots import (
+    Latest,
+    since_full_snapshot,
+    versions,
+    versions_schema,
+)
+from nextwatch.components.ingest.strays import by_hour, last_event
+from nextwatch.components.ingest.tally import LEFT_OUT_FILE, Tally, left_out_rows, table_summary
 from nextwatch.components.progress import report_progress
-from nextwatch.features.activity import EVENT_TABLES, Activity, shard_folder
-from nextwatch.features.catalogue import CATALOGUE_FILE
+from nextwatch.features.activity import EARLIER, EVENT_TABLES, Activity, once_each, shard_folder
+from nextwatch.features.arrays import ints
+from nextwatch.features.catalogue import Catalogue
 from nextwatch.features.ids import id_lots
-from nextwatch.features.ordering import one_row_per_id
 from nextwatch.features.parquet import write_parquet
-from nextwatch.schemas.config import Config
+from nextwatch.features.threads import in_threads
+from nextwatch.features.totals import Merger
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.settings import IngestSettings
 from nextwatch.schemas.storage import remove_tree
 from nextwatch.schemas.summary import LogsSummary
+from nextwatch.schemas.tables import DescriptionTable
+from nextwatch.schemas.time import to_moment
 
 REJECTED_FOLDER = "rejected"
 
@@ -43,14 +56,26 @@ Task = tuple[str, int, list[Path]]
 class Ingestion:
     """Every task is `read`, then each key gets a `write` from all the pieces, then `finish`."""
 
-    config: Config
+    config: IngestSettings
     folder: Path
     shards: int
     steps: int
+    as_of: int | None
+    skipped: dict[str, int]
+    """By table, the rows of the snapshots that a later one replaces."""
 
     @classmethod
-    def plan(cls, config: Config, folder: Path, as_of: str = "") -> tuple["Ingestion", list[Task]]:
-        files, shards = input_files(config, as_of), config.shards
+    def plan(
+        cls, config: IngestSettings, folder: Path, as_of: str = "", only: str = ""
+    ) -> tuple["Ingestion", list[Task]]:
+        """For all the tables, or `only` one."""
+        files = (
+            {only: list_files(only, config.tables[only])} if only else input_files(config, as_of)
+        )
+        skipped, shards = {}, config.shards
+        for name, table in config.tables.items():
+            if name in files and isinstance(table, DescriptionTable):
+                files[name], skipped[name] = since_full_snapshot(name, table, files[name])
         shards = _shard_count(files.values(), config.sample) if shards == "auto" else shards
         # A task reads several files, so that small ones do not each cost a piece of every shard.
         tasks = [
@@ -58,7 +83,8 @@ class Ingestion:
             for name, paths in files.items()
             for task in range(min(shards, len(paths)))
         ]
-        return cls(config, folder, shards, steps=len(tasks) + shards), tasks
+        end = to_moment(as_of) if as_of else None
+        return cls(config, folder, shards, len(tasks) + shards, end, skipped), tasks
 
     @property
     def keys(self) -> range:
@@ -67,7 +93,7 @@ class Ingestion:
     def read(
         self, name: str, task: int, files: list[Path]
     ) -> tuple[list[Piece], Tally | InputError]:
-        tally, pieces = Tally(name), []
+        tally, pieces = Tally(table_of(name, self.config)[0]), []
         try:
             for number, rows in enumerate(self._usable_rows(name, task, files, tally)):
                 file = self.folder / _SPILL_FOLDER / f"{name}-{task}-{number}.arrow"
@@ -82,53 +108,79 @@ class Ingestion:
     def _usable_rows(
         self, name: str, task: int, files: list[Path], tally: Tally
     ) -> Iterator[pa.Table]:
-        table, waiting = self.config.tables[name], list[pa.Table]()
-        batches = (batch for file in files for batch in read_file(name, table, file))
-        for number, parsed in enumerate(batches):
-            if self.config.sample < 1 and name != "videos":
-                drawn = id_lots(parsed.rows["user"], draw=1) < self.config.sample
-                parsed = replace(parsed, rows=parsed.rows.filter(drawn))
+        (source, table), waiting = table_of(name, self.config), list[pa.Table]()
+        batches = ((file, batch) for file in files for batch in read_file(source, table, file))
+        for number, (file, parsed) in enumerate(batches):
             tally.add(parsed)
             if len(parsed.rejected):
                 rejected = self.folder / REJECTED_FOLDER / f"{name}-{task}-{number}.parquet"
                 write_parquet(parsed.rejected, rejected)
-            if len(parsed.rows):
-                waiting.append(parsed.rows)
+            if len(rows := self._wanted(name, file, parsed, tally)):
+                waiting.append(rows)
             if sum(map(len, waiting)) >= _ROWS_PER_SPILL:
                 yield pa.concat_tables(waiting)
                 waiting = []
         if waiting:
             yield pa.concat_tables(waiting)
 
+    def _wanted(self, name: str, file: Path, parsed: Parsed, tally: Tally) -> pa.Table:
+        rows = parsed.rows
+        if self.config.sample < 1 and name != "videos":
+            rows = rows.filter(id_lots(rows["user"], draw=1) < self.config.sample)
+            tally.unsampled += len(parsed.rows) - len(rows)
+        if parsed.excluded is not None:
+            return versions(replace(parsed, rows=rows), file)
+        sampled = len(rows)
+        if self.as_of is not None and (late := ints(rows["time"]) >= self.as_of).any():
+            rows = rows.filter(~late)
+        tally.outside += sampled if name == EARLIER else sampled - len(rows)
+        return once_each([rows]) if name == EARLIER else rows
+
     def write(self, key: int, pieces: Sequence[Piece]) -> list[Tally | int]:
         """Tallies of what was kept, and the number of users."""
-
-        def batches(name: str) -> Iterator[pa.RecordBatch]:
-            return unspill([file for table, file in pieces if table == name], max(key, 0))
-
         if key == _CATALOGUE:
-            return [self._write_catalogue(batches("videos"))]
-        tables, left_out = {}, {}
-        for name, table in self.config.tables.items():
-            if name in EVENT_TABLES:
-                most = self.config.max_user_events
-                tables[name], left_out[name] = first_events(batches(name), table.arrow_schema, most)
-            elif name == "users":
-                tables[name] = pa.Table.from_batches(batches(name), table.arrow_schema)
-        activity = Activity.from_logs({name: own.combine_chunks() for name, own in tables.items()})
-        activity.write(shard_folder(self.folder, key))
-        tallies = [Tally.of_events(n, own, left_out[n]) for n, own in activity.events.items()]
-        if "users" in tables:
-            tallies.append(Tally("users", kept=len(tables["users"]["user"].unique())))
-        report_progress(advance=1, total=self.steps)
-        return [*tallies, len(activity.users)]
+            catalogue, tally = self.catalogue(pieces)
+            catalogue.write(self.folder)
+            return [tally]
 
-    def _write_catalogue(self, batches: Iterator[pa.RecordBatch]) -> Tally:
-        videos = self.config.videos
-        schema = videos.arrow_schema if videos else pa.schema({"video": pa.string()})
-        catalogue = one_row_per_id(pa.Table.from_batches(batches, schema).combine_chunks(), "video")
-        write_parquet(catalogue, self.folder / CATALOGUE_FILE)
-        return Tally("videos", kept=len(catalogue))
+        tallies = {name: Tally(name) for name in self.config.tables if name != "videos"}
+        activity = Activity.from_logs(self._shard(key, pieces, tallies))
+        activity.write(shard_folder(self.folder, key))
+        for name in tallies.keys() & EVENT_TABLES:
+            times = ints(activity.events[name]["time"])
+            tallies[name].kept, tallies[name].hours = len(times), by_hour(times)
+        report_progress(advance=1, total=self.steps)
+        return [*tallies.values(), int(activity.is_present.sum())]
+
+    def _shard(
+        self, shard: int, pieces: Sequence[Piece], tallies: dict[str, Tally]
+    ) -> dict[str, pa.Table]:
+        bare, earlier, tables = self.config.watches.bare.arrow_schema, Merger(once_each), {}
+        earlier.add(bare.empty_table())
+        for batch in _batches(pieces, EARLIER, shard):
+            earlier.add(pa.table(batch))
+
+        def leave_out(name: str, events: pa.Table) -> None:
+            tallies[name].leave_out(events)
+            if name == "watches":
+                earlier.add(once_each([events.select(bare.names)]))
+
+        for name, tally in tallies.items():
+            table, batches = self.config.tables[name], _batches(pieces, name, shard)
+            if isinstance(table, DescriptionTable):
+                tables[name] = _latest(batches, table, tally).rows
+            else:
+                most, dropped = self.config.max_user_events, partial(leave_out, name)
+                tables[name] = newest_events(batches, table.arrow_schema, most, dropped)
+        tables[EARLIER] = earlier.result()
+        return {name: own.combine_chunks() for name, own in tables.items()}
+
+    def catalogue(self, pieces: Sequence[Piece]) -> tuple[Catalogue, Tally]:
+        tally = Tally("videos")
+        if not (videos := self.config.videos):
+            return Catalogue(pa.schema({"video": pa.string()}).empty_table()), tally
+        latest = _latest(_batches(pieces, "videos", 0), videos, tally)
+        return Catalogue(latest.rows, latest.removed, complete=videos.partial is not True), tally
 
     def finish(self, results: Sequence[Tally | InputError | int]) -> LogsSummary:
         """`results` are those of all the reads and writes."""
@@ -136,17 +188,48 @@ class Ingestion:
         if errors := sorted(str(result) for result in results if isinstance(result, InputError)):
             raise InputError(errors[0])
         tallies = [result for result in results if isinstance(result, Tally)]
+        tallies += [Tally(name, read=n, superseded=n) for name, n in self.skipped.items()]
+        last = last_event(t.hours for t in tallies if t.hours is not None and t.table != "searches")
+        start = self.config.split.start(last + 1 if self.as_of is None else self.as_of)
         summary = LogsSummary(
             shards=self.shards,
             users=sum(result for result in results if isinstance(result, int)),
             tables={
-                name: table_summary([tally for tally in tallies if tally.table == name])
+                name: table_summary([tally for tally in tallies if tally.table == name], start)
                 for name in self.config.tables
             },
-            last_event=last_event([tally for tally in tallies if tally.table != "searches"]),
+            last_event=last,
+            has_earlier=True,
         )
+        write_parquet(left_out_rows(tallies), self.folder / LEFT_OUT_FILE)
         summary.write(self.folder)
         return summary
+
+
+def read_catalogue(config: IngestSettings) -> Catalogue:
+    """As `videos` is now, without reading any other table."""
+    with TemporaryDirectory() as scratch:
+        ingestion, tasks = Ingestion.plan(config, Path(scratch), only="videos")
+        pieces = list[Piece]()
+        for own, result in in_threads(lambda task: ingestion.read(*task), tasks):
+            if isinstance(result, InputError):
+                raise result
+            pieces += own
+        return ingestion.catalogue(pieces)[0]
+
+
+def _batches(pieces: Sequence[Piece], name: str, shard: int) -> Iterator[pa.RecordBatch]:
+    return unspill([file for table, file in pieces if table == name], shard)
+
+
+def _latest(batches: Iterable[pa.RecordBatch], table: DescriptionTable, tally: Tally) -> Latest:
+    latest = Latest.of(pa.Table.from_batches(batches, versions_schema(table)), table)
+    tally.kept, tally.superseded, tally.conflicts = (
+        len(latest.rows),
+        latest.superseded,
+        latest.conflicts,
+    )
+    return latest
 
 
 def _shard_count(tables: Iterable[list[Path]], share: float) -> int:

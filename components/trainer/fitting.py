@@ -15,7 +15,7 @@ from nextwatch.models import sizes
 from nextwatch.models.embeddings import Batch
 from nextwatch.models.model import Model
 from nextwatch.models.training_step import Stepper
-from nextwatch.schemas.config import Network
+from nextwatch.schemas.sections import Network
 from nextwatch.schemas.summary import Check
 
 VALIDATION_SHARE = 0.04

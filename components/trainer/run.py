@@ -15,8 +15,8 @@ from nextwatch.components.trainer.tensorboard import write_curves
 from nextwatch.components.trainer.training import Trained, Training
 from nextwatch.components.trainer.warm_start import find_warm_start
 from nextwatch.models.candidate_model import CandidateModel
-from nextwatch.schemas.config import Config
 from nextwatch.schemas.features import VIDEO_SPACE, example_spec
+from nextwatch.schemas.settings import TRAINER_SETTINGS
 from nextwatch.schemas.storage import drafted, fetched, place
 from nextwatch.serving.video_vectors import write_video_vectors
 
@@ -25,8 +25,9 @@ _USER_VECTORS = 500
 
 def run_fn(args: FnArgs) -> None:
     register_buckets()
-    config = Config.model_validate_json(args.custom_config["settings"])
-    spec = example_spec(args.custom_config["stage"], config)
+    stage = args.custom_config["stage"]
+    config = TRAINER_SETTINGS[stage].model_validate_json(args.custom_config["settings"])
+    spec = example_spec(stage, config)
     with ExitStack() as stack:
         examples = stack.enter_context(fetched(place(args.train_files[0]).parent.parent))
         graph = stack.enter_context(fetched(place(args.transform_graph_path)))

@@ -31,9 +31,14 @@ from nextwatch.models.embeddings import descriptor_space
 from nextwatch.models.model import Model
 from nextwatch.models.ranking_model import RankingModel
 from nextwatch.models.sizes import batch_size, candidate_sizes, ranker_sizes
-from nextwatch.schemas.config import Candidate, Config
 from nextwatch.schemas.errors import InputError, RefusedError
 from nextwatch.schemas.features import ATTRIBUTE_SPACE, VIDEO_SPACE, ExampleSpec
+from nextwatch.schemas.sections import Candidate
+from nextwatch.schemas.settings import (
+    CandidateTrainerSettings,
+    RankerTrainerSettings,
+    TrainerSettings,
+)
 from nextwatch.schemas.summary import ExamplesSummary, Origin, Sizes, TrainingSummary, Window
 from nextwatch.schemas.vocabulary import read_vocabulary
 
@@ -86,7 +91,7 @@ class Training:
     def window(self) -> Window:
         return Window.read(self.folder)
 
-    def train(self, config: Config, warm: WarmStart | str = "") -> Trained:
+    def train(self, config: TrainerSettings, warm: WarmStart | str = "") -> Trained:
         """Continues from a `warm` start, or else starts from scratch for the reason given."""
         if isinstance(warm, WarmStart):
             new = self.examples.targets["age"] <= warm.new_days
@@ -101,7 +106,7 @@ class Training:
         origin = Origin(start=start, recipe=recipe(self.spec, config), passes=fitting.passes)
         return self._finished(fitting, ids, sizes, origin)
 
-    def refresh(self, config: Config, state: Path) -> Trained:
+    def refresh(self, config: TrainerSettings, state: Path) -> Trained:
         """One gentle pass, from the network that was evaluated."""
         fitting, ids, sizes = self._restored(config, state)
         fitting.catch_up(np.ones(len(self.examples), np.bool_), FEWEST_REFRESH_STEPS)
@@ -110,7 +115,7 @@ class Training:
         return self._finished(fitting, ids, sizes, origin)
 
     def untrained(
-        self, config: Config, sizes: Sizes | None = None
+        self, config: TrainerSettings, sizes: Sizes | None = None
     ) -> tuple[Fitting, dict[str, pa.Array]]:
         """A model that is ready to be trained, and the ids of each of its tables."""
         if self.spec.stage == "ranker" and not np.any(self.examples.targets["watch_time"] > 0):
@@ -127,7 +132,7 @@ class Training:
             return Fitting(model, self.examples, settings, size, config.seed, devices), ids
 
     def _restored(
-        self, config: Config, state: Path, kept: float = 1
+        self, config: TrainerSettings, state: Path, kept: float = 1
     ) -> tuple[Fitting, dict[str, pa.Array], Sizes]:
         sizes = TrainingSummary.read(state).sizes
         fitting, ids = self.untrained(config, sizes)
@@ -155,15 +160,16 @@ class Training:
         module = ServingModule(stepper.model, self.spec, self.transform_layer)
         return Trained(fitting, module, summary, ids)
 
-    def _sizes(self, config: Config) -> Sizes:
+    def _sizes(self, config: TrainerSettings) -> Sizes:
         counts = {space: len(ids) for space, ids in self.vocabularies.items()}
         for field in self.spec.spaces.get(ATTRIBUTE_SPACE, ()):
             own = pc.starts_with(self.vocabularies[ATTRIBUTE_SPACE], field.token_prefix)
             counts[field.name] = own.true_count
-        choose = ranker_sizes if self.spec.stage == "ranker" else candidate_sizes
-        return choose(config, counts, len(self.examples))
+        if self.spec.stage == "ranker":
+            return ranker_sizes(config.require(RankerTrainerSettings), counts, len(self.examples))
+        return candidate_sizes(config.require(CandidateTrainerSettings), counts, len(self.examples))
 
-    def _build(self, config: Config, sizes: Sizes) -> tuple[Model, dict[str, pa.Array]]:
+    def _build(self, config: TrainerSettings, sizes: Sizes) -> tuple[Model, dict[str, pa.Array]]:
         """An untrained model, and the ids of each of its tables."""
         features = [
             replace(f, width=sizes.widths[f.name]) if f.space == ATTRIBUTE_SPACE else f
@@ -176,7 +182,9 @@ class Training:
         ids = {space: known for space, known in self.vocabularies.items() if space in spaces}
         targets = self.targets
         if self.spec.stage == "ranker":
+            config = config.require(RankerTrainerSettings)
             return RankingModel(features, _counts(ids), targets, sizes, config), ids
+        config = config.require(CandidateTrainerSettings)
 
         videos, shared, facts = self._videos(config.candidate)
         ids[VIDEO_SPACE] = videos
@@ -192,7 +200,8 @@ class Training:
         catalogue, end = Catalogue.read(folder), ExamplesSummary.read(folder).end
         new = new_videos(catalogue, end)
         unwatched = new.filter(IdIndex(watched).rows(new) < 0)
-        videos = pa.concat_arrays([watched, unwatched])[: settings.vocabulary]
+        # Beyond the vocabulary's limit, or a full one would keep every upload out.
+        videos = pa.concat_arrays([watched, unwatched[: settings.vocabulary]])
         shared, described = descriptors(catalogue, videos)
         return videos, shared, VideoFacts(described, days_online(catalogue, videos, end))
 

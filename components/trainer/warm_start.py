@@ -4,15 +4,15 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from nextwatch.components.shelf import Shelf
-from nextwatch.schemas.config import TABLES, Config
-from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.errors import BrokenBundleError
 from nextwatch.schemas.features import ExampleSpec
 from nextwatch.schemas.manifest import TRAINING_FOLDER
 from nextwatch.schemas.output import Output
+from nextwatch.schemas.settings import TABLES, TrainerSettings
 from nextwatch.schemas.summary import Origin, TrainingSummary, Window
 from nextwatch.schemas.time import DAY, to_moment
-from nextwatch.serving.bundle import Bundle
+from nextwatch.storage.bundle import Bundle
+from nextwatch.storage.registry import Registry
 
 NETWORK_VERSION = 1
 """Raise it with any change after which saved weights would mean something else."""
@@ -31,23 +31,23 @@ class WarmStart:
     origin: Origin
 
 
-def recipe(spec: ExampleSpec, config: Config) -> str:
+def recipe(spec: ExampleSpec, config: TrainerSettings) -> str:
     """The same wherever the files are, and whatever trains."""
     beside = {"output": True, "device": True, "warm_starts": True}
     settings = config.model_dump_json(exclude=beside | {name: {"path"} for name in TABLES})
     return hashlib.sha256(f"{NETWORK_VERSION} {spec} {settings}".encode()).hexdigest()[:16]
 
 
-def find_warm_start(spec: ExampleSpec, config: Config, window: Window) -> WarmStart | str:
+def find_warm_start(spec: ExampleSpec, config: TrainerSettings, window: Window) -> WarmStart | str:
     """Or else why there is none."""
-    shelf = Shelf(Output(config.output))
+    registry = Registry(Output(config.output))
     if not config.warm_starts:
         return "warm_starts is 0"
-    if not (base := shelf.base_for(window)) or window.cutoff is None:
+    if not (base := registry.base_for(window)) or window.cutoff is None:
         return "no bundle ends before the hold-out"
     try:
-        bundle = Bundle.open(shelf.folder(base))
-    except InputError as error:
+        bundle = Bundle.open(registry.folder(base))
+    except BrokenBundleError as error:
         return str(error)
     if not (state := bundle.folder / TRAINING_FOLDER / spec.stage).exists():
         return f"{base.version} has no {spec.stage} weights to continue from"
@@ -61,6 +61,7 @@ def find_warm_start(spec: ExampleSpec, config: Config, window: Window) -> WarmSt
         recipe=earlier.origin.recipe,
         warm_starts=earlier.origin.warm_starts + 1,
         passes=earlier.origin.passes,
+        base=base.version,
         seen_until=to_moment(base.as_of),
     )
     return WarmStart(bundle, state, (window.cutoff - earlier.cutoff) / DAY, origin)

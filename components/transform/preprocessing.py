@@ -16,13 +16,13 @@ from nextwatch.components.transform.quantiles import (
     with_powers,
 )
 from nextwatch.components.transform.vocabularies import look_up, vocabulary
-from nextwatch.schemas.config import Config
 from nextwatch.schemas.features import (
     EXAMPLE_AGE,
     ExampleSpec,
     Feature,
     Kind,
 )
+from nextwatch.schemas.settings import CandidateFeatures, CandidateTransformSettings, Settings
 
 Tensors = Mapping[str, Any]
 _SAMPLE = "sampled_numbers"
@@ -33,7 +33,7 @@ class Preprocessing:
     """TF-Transform's `preprocessing_fn` for one network."""
 
     spec: ExampleSpec
-    config: Config
+    config: Settings
 
     @property
     def analysed(self) -> dict[str, tf.io.VarLenFeature]:
@@ -72,7 +72,7 @@ class Preprocessing:
             ids = tf.ensure_shape(ids, [None])
             ids = raw[field.name].with_values(ids) if field.kind.is_list else ids
             if field.kind is Kind.SEQUENCE:
-                ids = _newest_first(ids, self.config.examples.history)
+                ids = _newest_first(ids, self.config.require(CandidateFeatures).examples.history)
             transformed[field.name] = ids
         return transformed
 
@@ -80,7 +80,10 @@ class Preprocessing:
         if not (numbers := self.spec.numbers):
             return {}
         all_knots = quantile_knots(tf.reshape(raw[_SAMPLE].values, [-1, len(numbers)]))
-        by_range = self.spec.stage == "candidate" and self.config.candidate.scaling == "min-max"
+        by_range = (
+            self.spec.stage == "candidate"
+            and self.config.require(CandidateTransformSettings).candidate.scaling == "min-max"
+        )
         # At serving, a request's features and its videos' have different batch sizes.
         groups: dict[tuple[bool, Any], list[int]] = {}
         for column, feature in enumerate(numbers):

@@ -8,8 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextwatch.components.ingest.tally import LEFT_OUT_FILE
+from nextwatch.components.validate.catalogue import LISTED
 from nextwatch.features.activity import Activity
 from nextwatch.features.arrays import Flags, Ints, flags, floats, ints
+from nextwatch.features.parquet import read_parquet
 from nextwatch.features.store import Store
 from nextwatch.schemas.columns import Column, ColumnType
 from nextwatch.schemas.profile import Measure, Profile, TableProfile
@@ -30,8 +33,8 @@ def profile_shard(store: Store, activity: Activity) -> Profile:
             events, days = events.filter(days < DAYS), days[days < DAYS]
         values = [*_columns(config.tables[name].wanted, events)]
         if name == "watches" and config.videos:
-            listed = store.catalogue.lists(events["video"])
-            values.append(("share", "a video that is in videos", listed, None))
+            listed = store.catalogue.mentions(events["video"])
+            values.append(("share", LISTED, listed, None))
         if name == "watches" and config.users and config.users.attributes:
             described = activity.has_attributes[ints(events["user"])]
             values.append(("share", "a user who is in users", described, None))
@@ -46,6 +49,15 @@ def profile_shard(store: Store, activity: Activity) -> Profile:
 def whole_profile(store: Store, shards: Iterable[Profile]) -> Profile:
     parts = [shard.tables for shard in shards]
     tables = {name: reduce(_added, (part[name] for part in parts)) for name in parts[0]}
+    # Rows past max_user_events were in the export, which is what is judged.
+    left_out = read_parquet(store.folder / LEFT_OUT_FILE)
+    times = ints(left_out["time"])
+    days = (store.as_of - 1 - times) // DAY
+    within = (days >= 0) & (days < DAYS) & (times >= (store.start or times.min(initial=0)))
+    for name in left_out["table"].unique().to_pylist():
+        own = within & flags(pc.equal(left_out["table"], name))
+        added = np.bincount(days[own], ints(left_out["rows"])[own], DAYS).astype(np.int64)
+        tables[name].rows = (added + tables[name].rows).tolist()
     if store.config.videos:
         tables["videos"] = _whole(store.config.videos.wanted, store.catalogue.videos)
     return Profile(tables=tables)

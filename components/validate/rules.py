@@ -12,6 +12,8 @@ FEWEST_DAYS = 3
 """With fewer rows or days than these, nothing can be called unusual."""
 BELOW_QUIET_DAY = 0.75
 DEVIATIONS = 3
+MISSING_SHARE = 0.02
+"""Of a quiet day. A few late rows do not make up for a missing file."""
 SHRUNK_TABLE = 0.6
 COLLAPSED_SHARE = 0.25
 OTHER_UNIT = 20
@@ -35,6 +37,26 @@ def thin_day(rows: int, earlier: Sequence[int]) -> str | None:
         return None
     found = f"has only {rows:,} rows" if rows else "is missing"
     return f"{found}, where a day usually has {usual:,.0f}"
+
+
+def missing_days(rows: Sequence[int], before: Sequence[int], since: int) -> list[int]:
+    """The gaps between the newest day and older data, by how many days back they lie.
+
+    `before` are the days of the last good run, which ended `since` days earlier. A gap that it had
+    too is no news, nor is one that comes every week.
+    """
+    busy = [count for count in (*rows[1:], *before) if count]
+    if len(busy) < FEWEST_DAYS or (quiet := np.quantile(busy, 0.25)) < FEWEST_ROWS:
+        return []
+    then = dict(enumerate(before, since))
+    days = then | dict(enumerate(rows))
+    gaps = {day for day, count in days.items() if count < MISSING_SHARE * quiet}
+    known = {day for day, count in then.items() if count < MISSING_SHARE * quiet}
+    oldest = max((days.keys() - gaps) | (then.keys() - known))
+    weekly = {day + step for day in gaps if day < oldest for step in (-7, 7)}
+    # Days count back from each run's own end, so a known gap may now seem a day off.
+    news = gaps - weekly - {day + step for day in known for step in (-1, 0, 1)}
+    return sorted(day for day in news if 0 < day < len(rows) and day <= oldest)
 
 
 def shrunk_table(rows: int, earlier: int) -> str | None:

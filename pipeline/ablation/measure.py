@@ -21,6 +21,7 @@ from nextwatch.schemas.config import Config
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.features import VIDEO_SPACE, Stage, example_spec
 from nextwatch.schemas.inputs import Inputs
+from nextwatch.schemas.settings import CandidateFeatures
 from nextwatch.schemas.summary import MODEL, Window
 from nextwatch.serving.network import Network
 from nextwatch.serving.ranking import expected_watch_time
@@ -63,7 +64,7 @@ class Laboratory:
     def _remembered(self, variant: Variant, config: Config, made: dict[str, Path]) -> Measurement:
         """Experiments share variants, and a stopped ablation carries on where it was."""
         graph = made[f"{variant.stage.title()}Transform"]
-        settings = config.subset(variant.stage, "serving", "seed")
+        settings = config.model_dump_json(include={variant.stage, "serving", "seed"})
         key = f"{variant.metric} {graph} {graph.stat().st_mtime_ns} {settings}"
         file = (
             self.session.output.ablations
@@ -111,8 +112,9 @@ def _candidate(trained: Trained) -> CandidateModel:
 
 
 def _mean_average_precision(trained: Trained, holdout: Holdout) -> float:
+    config = holdout.store.config.require(CandidateFeatures)
     index, videos = ExactIndex(_candidate(trained).video_vectors()), trained.ids[VIDEO_SPACE]
-    retriever = Retriever.of_network(Network(trained.module), index, videos, holdout.store.config)
+    retriever = Retriever.of_network(Network(trained.module), index, videos, config)
     if not (quality := judge_retrieval(holdout, {MODEL: retriever})):
         raise InputError("watches: there is none in the hold-out; set split.holdout or --as-of")
     return quality.recommenders[MODEL].metrics[MAP].value

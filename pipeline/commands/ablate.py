@@ -41,7 +41,7 @@ def ablate(
 
     folder = output.ablations
     with (
-        open_session(output, folder / "run.log", as_of) as session,
+        open_session(inputs, folder / "run.log", as_of) as session,
         TemporaryDirectory(dir=folder) as scratch,
     ):
         from nextwatch.pipeline.ablation.measure import Laboratory

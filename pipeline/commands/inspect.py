@@ -8,6 +8,7 @@ from nextwatch.pipeline.table_files import out_file
 from nextwatch.pipeline.terminal import until_pipe_closes
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.features import Stage
+from nextwatch.storage.privacy import as_private_as
 
 _RECORDS_SHOWN = 5
 
@@ -66,7 +67,8 @@ def inspect(
     printer = Printer(Selection(files, user, limit), examples, as_json)
     with until_pipe_closes():
         if out:
-            export_records(printer.selection, out_file(out, [".parquet"]))
+            with as_private_as(files, file := out_file(out, [".parquet"])):
+                export_records(printer.selection, file)
         elif timeline:
             printer.timeline()
         elif stats:

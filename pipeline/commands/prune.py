@@ -3,10 +3,11 @@ from typing import Annotated
 import typer
 
 from nextwatch.pipeline.commands.options import ConfigFile, Overrides
-from nextwatch.pipeline.lock import locked
 from nextwatch.pipeline.terminal import libraries_logging_to
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.output import Output
+from nextwatch.schemas.storage import children
+from nextwatch.storage.locks import run_lock
 
 _KEPT_UNLESS_SET = 3
 
@@ -27,12 +28,10 @@ def prune(
     with libraries_logging_to(None):
         from nextwatch.pipeline import pruning
 
-    if dry_run or not output.metadata.exists():
+    if dry_run or not children(output.folder):
         old, verb = pruning.surplus(output, keep), "Would remove"
     else:
-        with locked(output.folder), libraries_logging_to(None):
-            old, verb = pruning.prune(output, keep), "Removed"
-    for name in [*(f"run {r.id}" for r in old.runs), *(f"bundle {b.version}" for b in old.bundles)]:
-        print(verb, name)
-    if not old.runs and not old.bundles:
-        print(f"There are no runs or bundles beyond the newest {keep}.")
+        with run_lock(output.folder) as confirm, libraries_logging_to(None):
+            old, verb = pruning.prune(output, keep, confirm), "Removed"
+    lines = [f"{verb} {name}" for name in old.names]
+    print("\n".join(lines) or f"There is nothing beyond the newest {keep} runs and bundles.")

@@ -12,10 +12,12 @@ from nextwatch.pipeline.list_output import list_table
 from nextwatch.pipeline.table_files import out_file, write_tables
 from nextwatch.pipeline.terminal import libraries_logging_to, until_pipe_closes
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.manifest import Manifest
 from nextwatch.schemas.output import follow
 from nextwatch.schemas.storage import place
-from nextwatch.serving.bundle import Bundle
 from nextwatch.serving.rows import ROW_SCHEMA
+from nextwatch.storage.bundle import Bundle
+from nextwatch.storage.privacy import as_private_as
 
 
 def _ids_option(help: str) -> object:
@@ -60,7 +62,8 @@ def recommend(
         if everyone and file:
             from nextwatch.pipeline.everyone import export_lists
 
-            return export_lists(folder if beam else opened.folder, file, k, rank, beam or ())
+            with as_private_as([folder / Manifest.file], file):
+                return export_lists(folder if beam else opened.folder, file, k, rank, beam or ())
 
         from nextwatch.serving.recommender import Recommender
 
@@ -74,7 +77,8 @@ def recommend(
     if not everyone:
         tables = [pa.Table.from_pylist(rows, ROW_SCHEMA)]
     if file:
-        return write_tables(tables, ROW_SCHEMA, file)
+        with as_private_as([folder / Manifest.file], file):
+            return write_tables(tables, ROW_SCHEMA, file)
     return _print(tables, with_user=everyone, as_json=as_json)
 
 

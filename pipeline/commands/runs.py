@@ -6,7 +6,6 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from nextwatch.components.shelf import Shelf
 from nextwatch.pipeline.closing_summary import fact_table
 from nextwatch.pipeline.commands.options import ConfigFile, Json, Overrides
 from nextwatch.pipeline.history import PastRun, past_runs
@@ -16,6 +15,8 @@ from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.inputs import InputFile
 from nextwatch.schemas.output import Output, follow
+from nextwatch.schemas.storage import is_file
+from nextwatch.storage.registry import Registry, State
 
 
 def runs(
@@ -39,15 +40,19 @@ def runs(
                 print(json.dumps(fields | {"live": run.bundle == live}))
         else:
             found = past_runs(output)
-            Console(highlight=False).print(_table(found, live) if found else "No runs yet.")
+            Console(highlight=False).print(
+                _table(found, live, Registry(output).state()) if found else "No runs yet."
+            )
 
 
-def _table(found: list[PastRun], live: str) -> Table:
+def _table(found: list[PastRun], live: str, state: State) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in ("Started (UTC)", "Data until", "Outcome", "HR@50", "Bundle, or why none"):
         table.add_column(name, overflow="fold", no_wrap="," not in name)
     for run in found:
         notes = [run.bundle, "(live)" if run.bundle == live else run.reason]
+        if run.bundle in state.withdrawn and not run.reason:
+            notes.append("(withdrawn)")
         table.add_row(
             f"{run.started:%m-%d %H:%M}",
             f"{run.as_of:%Y-%m-%d}" if run.as_of else "",
@@ -63,11 +68,11 @@ def _print_lineage(output: Output, version: str, as_json: bool) -> None:
     with libraries_logging_to(None):
         from nextwatch.pipeline.metadata import open_metadata
 
-        if output.metadata.exists():
+        if is_file(output.metadata):
             with open_metadata(output) as metadata:
                 artifacts, files = metadata.lineage(version)
     if not artifacts:
-        known = ", ".join(bundle.version for bundle in Shelf(output).bundles()) or "none"
+        known = ", ".join(bundle.version for bundle in Registry(output).bundles()) or "none"
         raise InputError(f"{output.metadata} knows no bundle {version!r}; there are: {known}")
     if as_json:
         made = [{"stage": stage, "path": path} for path, stage in artifacts.items()]

@@ -11,7 +11,7 @@ from nextwatch.pipeline.terminal import libraries_logging_to
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.output import follow
 from nextwatch.schemas.storage import place
-from nextwatch.serving.bundle import read_manifest
+from nextwatch.storage.bundle import read_manifest
 
 TOKEN_VARIABLE = "NEXTWATCH_TOKEN"
 

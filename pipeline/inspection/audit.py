@@ -28,7 +28,7 @@ _SHOWN = "times_shown counts only earlier impressions"
 def audit(examples: Examples, user: str | None, limit: int) -> dict[str, Any]:
     """At most `limit` records of each split, or all for 0."""
     records, failures, firsts = Counter[str](), Counter[str](), dict[str, str]()
-    config, shards = examples.store.config, examples.store.summary.shards
+    config, shards = examples.settings, examples.store.summary.shards
     for shard in range(shards) if user is None else [examples.shard_of(user)]:
         if not (splits := [split for split in SPLITS if not limit or records[split] < limit]):
             break

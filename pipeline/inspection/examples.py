@@ -17,6 +17,7 @@ from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.features import ExampleSpec, example_spec
 from nextwatch.schemas.output import Output, follow
+from nextwatch.schemas.storage import is_file
 from nextwatch.schemas.summary import RunRecord, Window
 
 
@@ -68,17 +69,19 @@ class Examples:
         """Its settings, and each stage's output under this folder, which may have been moved."""
         for run in reversed(past_runs(self.output)):
             outputs = {stage.name: stage.output for stage in run.stages if stage.outputs}
-            made = {
-                n: self.output.artifacts.joinpath(*own.parts[-3:]) for n, own in outputs.items()
-            }
+            made = {n: self.output.relocated(own) for n, own in outputs.items()}
             if made.get(f"{self.stage.title()}Examples", Path()).name == self.folder.name:
-                has_record = (run.folder / RunRecord.file).exists()
+                has_record = is_file(run.folder / RunRecord.file)
                 return RunRecord.read(run.folder).inputs.config if has_record else self.config, made
         raise InputError(f"{self.output.runs}: the run that made these examples is gone")
 
     @cached_property
     def spec(self) -> ExampleSpec:
         return example_spec(self.stage, self.store.config)
+
+    @property
+    def settings(self) -> Config:
+        return self._run[0]
 
     def shard_of(self, user: str) -> int:
         return int(shard_of(pa.array([user]), self.store.summary.shards)[0])

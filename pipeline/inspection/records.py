@@ -15,7 +15,7 @@ from nextwatch.components.examples.layout import SCHEMA_FILE, read_schema, split
 from nextwatch.features.arrays import ints
 from nextwatch.pipeline.inspection.tfrecords import decoded
 from nextwatch.schemas.errors import InputError
-from nextwatch.schemas.storage import children, place, reaching
+from nextwatch.schemas.storage import children, is_file, place, reaching
 
 Record = dict[str, Any]
 _NOT_RECORDS = (".json", ".pbtxt", ".txt")
@@ -33,7 +33,7 @@ class Selection:
     def list_features(self) -> set[str]:
         """Those that are lists even when they hold one value, by the schema beside the split."""
         folders = {file.absolute().parent.parent for file in self.files}
-        schemas = [read_schema(own) for own in folders if (own / SCHEMA_FILE).is_file()]
+        schemas = [read_schema(own) for own in folders if is_file(own / SCHEMA_FILE)]
         return {f.name for schema in schemas for f in schema.feature if not f.HasField("shape")}
 
     def tables(self) -> Iterator[pa.Table]:
@@ -77,7 +77,7 @@ def files_at(sources: Sequence[str], split: str) -> list[Path]:
         with reaching(source):
             inside = children(split_folder(source, split)) or children(source)
             inside = [f for f in inside if f.name[0] not in "._" and f.suffix not in _NOT_RECORDS]
-            found = [source] if source.is_file() else [own for own in inside if own.is_file()]
+            found = [source] if is_file(source) else [own for own in inside if is_file(own)]
         if not found:
             raise InputError(f"{source}: no such file, and no folder with files in it")
         files += found

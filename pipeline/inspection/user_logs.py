@@ -59,7 +59,9 @@ class UserLog:
 
 class ShardLog:
     def __init__(self, examples: Examples, shard: int) -> None:
-        self._past = past = examples.store.past(examples.store.activity(shard))
+        self._past = past = examples.store.past(
+            examples.store.activity(shard, *examples.settings.tables)
+        )
         ends = cutoffs if examples.stage == "candidate" else impression_cutoffs
         self._cutoffs, logged = ends(past, examples.window), past.activity.events
         tables = {"watches": (past.watches, past.watches["video"])}

@@ -9,8 +9,9 @@ from nextwatch.components.ingest.source import UnreadableError
 from nextwatch.pipeline.proposal.families import Family, families, files_at
 from nextwatch.pipeline.proposal.peek import peek
 from nextwatch.pipeline.proposal.roles import Reading, read_as_table
-from nextwatch.schemas.config import TABLES, Config
+from nextwatch.schemas.config import Config
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.settings import TABLES
 
 _ONLY_FOR_IMPRESSIONS = ("clicked", "page", "source", "score", "seed_video")
 _MOST_FAMILIES = 200

@@ -9,8 +9,8 @@ from pathlib import Path
 from threading import Event, Thread
 
 from nextwatch.schemas.output import follow
-from nextwatch.serving.bundle import read_manifest
 from nextwatch.serving.recommender import Recommender
+from nextwatch.storage.bundle import read_manifest
 
 LOGGER = logging.getLogger("nextwatch.serve")
 _SECONDS_BEFORE_RETRY = 60

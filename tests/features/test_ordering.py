@@ -2,7 +2,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextwatch.features.ordering import one_row_per_id, sort_events
+from nextwatch.features.ordering import distinct_rows, sort_events
 
 SCHEMA = pa.schema(
     {
@@ -39,9 +39,5 @@ def test_events_come_out_sorted_and_each_once(rows):
 
 
 @given(rows)
-def test_each_id_keeps_the_row_with_its_least_values(rows):
-    kept = [
-        min((row for row in rows if row[2] == video), key=nulls_last)
-        for video in sorted({row[2] for row in rows})
-    ]
-    assert one_row_per_id(table(rows), "video") == table(kept)
+def test_rows_come_out_sorted_and_each_once(rows):
+    assert distinct_rows(table(rows)) == table(sorted(set(rows), key=nulls_last))

@@ -7,6 +7,8 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from nextwatch.features.signals import compute
+from nextwatch.schemas.features import Feature, Kind
 from nextwatch.schemas.time import DAY
 from tests.logs import Logs, column, day, event, examples, moments, random_logs, search
 
@@ -201,3 +203,10 @@ def test_any_named_column_becomes_a_feature_of_its_kind():
     (example,) = examples("ranker", replace(at, rows=at.past.impressions))
     for owner in ("context", "user", "video"):
         assert {name: example[f"{owner}__{name}"] for name in columns} == columns
+
+
+@pytest.mark.parametrize("optional", [False, True])
+def test_a_declared_feature_without_a_function_is_an_error(optional):
+    at = moments(Logs([event("ann", "a", 1)]).past(), [event("ann", "a", 2)])
+    with pytest.raises(LookupError, match="'days_since_lunch'"):
+        compute([Feature("days_since_lunch", Kind.NUMBER, optional=optional)], at)

@@ -11,8 +11,8 @@ from nextwatch.models.embeddings import embed
 from nextwatch.models.ranking_model import RankingModel
 from nextwatch.models.sizes import candidate_sizes, embedding_width, ranker_sizes
 from nextwatch.models.training_step import Stepper
-from nextwatch.schemas.config import Network
 from nextwatch.schemas.features import Feature, Kind
+from nextwatch.schemas.sections import Network
 from tests.logs import Logs, event
 
 VIDEOS = 100

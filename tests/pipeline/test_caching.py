@@ -71,7 +71,7 @@ def test_a_lost_shard_is_made_again(service, first, damage):
 
 
 def test_the_code_of_a_stage_is_all_that_it_imports():
-    layers = ("schemas", "features", "models", "serving", "components")
+    layers = ("schemas", "storage", "features", "models", "serving", "components")
     graph = grimp.build_graph(*(f"nextwatch.{layer}" for layer in layers), cache_dir=None)
     stages = build_pipeline(usable(random_logs(0).config, {})).components
     assert (*(stage.id for stage in stages), REPORT) == STAGES

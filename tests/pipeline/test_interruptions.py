@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from nextwatch.pipeline.history import past_runs
-from nextwatch.serving.bundle import Bundle
+from nextwatch.storage.bundle import Bundle
 from tests.nights import Nights, rerun, run_within
 
 KILLS = 20

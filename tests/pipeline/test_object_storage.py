@@ -11,12 +11,11 @@ import pyarrow.parquet as pq
 import pytest
 from moto.server import ThreadedMotoServer
 
-from nextwatch.components import publish
-from nextwatch.pipeline import lock
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.output import follow, point
 from nextwatch.schemas.storage import children, copy, fetched, place, sizes_in
 from nextwatch.serving import Recommender
+from nextwatch.storage import bundle_files, locks
 from tests.commands import json_lines
 from tests.jobs import records_in
 from tests.nights import Nights, date, rerun
@@ -86,7 +85,7 @@ def test_an_upload_that_stops_halfway_publishes_nothing(nights, command, monkeyp
         copy(source, target)
 
     service, before = nights.service, sizes_in(nights.service.output.bundles)
-    monkeypatch.setattr(publish, "copy", failing)
+    monkeypatch.setattr(bundle_files, "copy", failing)
     options = ("--as-of", date(6), "--set", "serving.candidates=9")
     assert "connection broke" in command("run", service.config_file, *options, status=1)
     assert Recommender.load(service.output.current).manifest.version == nights.second.bundle.name
@@ -109,17 +108,17 @@ def test_rollback_lineage_and_pruning_work_there(nights, command):
 
 
 def test_a_lease_keeps_a_second_run_out_until_the_first_ends_or_dies(monkeypatch):
-    monkeypatch.setattr(lock, "LEASE_SECONDS", 3.0)
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 3.0)
     output = place("s3://bucket/locked")
-    with lock.locked(output):
+    with locks.run_lock(output):
         time.sleep(3.5)
-        with pytest.raises(InputError, match="another run is using"), lock.locked(output):
+        with pytest.raises(InputError, match="another run is using"), locks.run_lock(output):
             pass
-    lock._take_lease(output)  # As a run that is then killed.
-    with pytest.raises(InputError, match="another run is using"), lock.locked(output):
+    locks.Lease.take(output / ".locks")  # As a run that is then killed.
+    with pytest.raises(InputError, match="another run is using"), locks.run_lock(output):
         pass
     time.sleep(3.1)
-    with lock.locked(output):
+    with locks.run_lock(output):
         pass
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from nextwatch.pipeline.beam_options import beam_options
 from nextwatch.schemas.summary import RunSummary
-from nextwatch.serving.bundle import Bundle
 from nextwatch.serving.video_vectors import read_videos
+from nextwatch.storage.bundle import Bundle
 from tests.commands import Run, json_lines, nextwatch
 from tests.logs import Logs, event
 

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from nextwatch.schemas.config import Config
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.settings import CandidateTransformSettings, RankerFeatures
 from tests.commands import python
 
 MINIMAL = "watches: {path: logs/*.csv, user: u, video: v, time: t}\n"
@@ -44,10 +44,16 @@ def test_a_given_setting_wins_over_the_preset(load):
 
 
 def test_a_stage_gets_the_presets_values_for_its_own_settings_and_no_others(load):
-    subset = load("preset=paper", "seed=3").subset("ranker.weighting", "examples")
-    own = Config.model_validate_json(subset)
-    assert (own.ranker.weighting, own.examples.repeat) == ("odds", True)
-    assert subset == load("preset=paper", "ranker.epochs=1").subset("ranker.weighting", "examples")
+    given = CandidateTransformSettings.json_from(load("preset=paper", "seed=3"))
+    own = CandidateTransformSettings.model_validate_json(given)
+    assert (own.candidate.scaling, own.examples.repeat) == ("min-max", True)
+    assert given == CandidateTransformSettings.json_from(load("preset=paper", "candidate.epochs=1"))
+    with pytest.raises(AttributeError, match="seed"):
+        _ = own.seed
+    with pytest.raises(AttributeError, match="layers"):
+        _ = own.candidate.layers
+    with pytest.raises(TypeError, match="needs RankerFeatures"):
+        own.require(RankerFeatures)
 
 
 @pytest.mark.parametrize(

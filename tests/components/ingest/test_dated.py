@@ -2,12 +2,12 @@ from pathlib import Path
 
 import pytest
 
-from nextwatch.components.ingest.dated import within_window
+from nextwatch.components.ingest.dated import around_window
 from nextwatch.schemas.time import DAY, to_moment
 
 
 def kept(names, days, as_of=None):
-    files = within_window(list(map(Path, names)), days * DAY, as_of and to_moment(as_of))
+    _, files = around_window(list(map(Path, names)), days * DAY, as_of and to_moment(as_of))
     return list(map(str, files))
 
 
@@ -23,7 +23,7 @@ def kept(names, days, as_of=None):
 def test_a_window_reads_its_own_days_and_a_margin(pattern):
     names = [pattern.format(day) for day in range(1, 31)]
     assert kept(names, 7, "2026-03-20") == names[11:21]
-    assert kept(names, 7) == names[20:]
+    assert kept(names, 7) == names[14:]
 
 
 def test_a_file_of_a_month_is_read_while_any_of_that_month_is_needed():

@@ -1,12 +1,10 @@
-from collections import Counter
-
 import numpy as np
 import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
 from nextwatch.components.ingest import heavy_users
-from nextwatch.components.ingest.heavy_users import first_events
+from nextwatch.components.ingest.heavy_users import newest_events
 
 SCHEMA = pa.schema({"user": pa.string(), "time": pa.int64()})
 
@@ -16,17 +14,21 @@ SCHEMA = pa.schema({"user": pa.string(), "time": pa.int64()})
     st.integers(1, 5),
     st.integers(1, 8),
 )
-def test_each_user_keeps_their_earliest_whole_instants_however_the_rows_arrive(rows, most, size):
+def test_each_user_keeps_their_newest_distinct_rows_however_they_arrive(rows, most, size):
     table = pa.Table.from_pylist([{"user": user, "time": time} for user, time in rows], SCHEMA)
     usual, heavy_users._ROWS_BETWEEN_TRIMS = heavy_users._ROWS_BETWEEN_TRIMS, size
+    left_out = [SCHEMA.empty_table()]
     try:
-        kept, left_out = first_events(table.to_batches(size), SCHEMA, most)
+        kept = newest_events(table.to_batches(size), SCHEMA, most, left_out.append)
     finally:
         heavy_users._ROWS_BETWEEN_TRIMS = usual
 
-    expected = [(u, t) for u, t in rows if sum(v == u and s <= t for v, s in rows) <= most]
-    assert [tuple(row.values()) for row in kept.to_pylist()] == expected
-    assert left_out == Counter(u for u, _ in rows) - Counter(u for u, _ in expected)
+    def pairs(table):
+        return {tuple(row.values()) for row in table.to_pylist()}
+
+    newest = {(u, t) for u, t in rows if sum(v == u and s >= t for v, s in set(rows)) <= most}
+    assert pairs(kept) == newest
+    assert pairs(pa.concat_tables(left_out)) == set(rows) - newest
 
 
 def test_memory_does_not_grow_with_one_users_events():
@@ -37,6 +39,6 @@ def test_memory_does_not_grow_with_one_users_events():
             yield pa.record_batch([pa.repeat("anonymous", len(times)), times], schema=SCHEMA)
 
     held = []
-    first_events(batches(), SCHEMA, most=100_000)
+    newest_events(batches(), SCHEMA, 100_000, lambda rows: None)
     all_events = 10_000_000 * len("anonymous")
     assert max(held) - held[0] < all_events / 3

@@ -48,7 +48,7 @@ def test_every_row_is_kept_or_counted_and_the_rejected_ones_can_be_read(tmp_path
     assert sorted(column(rejected, "column")) == ["user", "video", "video"]
 
 
-def test_one_user_with_millions_of_events_keeps_the_first_and_is_named(tmp_path):
+def test_one_user_with_millions_of_events_keeps_the_newest_and_is_named(tmp_path):
     config_file = Logs(in_turn("ann", "abc")).write(tmp_path)
     for part in range(5):
         seconds = np.arange(part, 5_000_000, 5)
@@ -61,7 +61,9 @@ def test_one_user_with_millions_of_events_keeps_the_first_and_is_named(tmp_path)
 
     assert (watches.rows, watches.duplicates) == (100_003, 0)
     assert "4,900,000 past max_user_events for the user 'anonymous'" in rows_read(watches)
-    assert timelines(jobs)["anonymous"] == [str(second % 1_000) for second in range(100_000)]
+    assert timelines(jobs)["anonymous"] == [
+        str(second % 1_000) for second in range(4_900_000, 5_000_000)
+    ]
 
 
 def test_a_search_log_without_rows_is_the_same_as_none_and_is_reported(tmp_path):

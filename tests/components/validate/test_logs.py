@@ -99,3 +99,22 @@ def test_a_cut_or_empty_table_is_named(profiled):
         profiled(6, videos=25), good
     )
     assert "videos has no rows" in next(faults(profiled(6), good, ["videos"]))
+
+
+def without_days(profiled, missing, days=13, **settings):
+    def change(number, watch):
+        return watch | {"time": day(-30)} if number in missing else watch
+
+    return profiled(days, change, **settings)
+
+
+@pytest.mark.parametrize("good_days", [None, 7, 12])
+def test_five_missing_days_before_the_newest_are_noticed(profiled, good_days):
+    (fault,) = faults(without_days(profiled, range(7, 12)), good_days and profiled(good_days))
+    assert fault.endswith("2026-03-13 00:00 UTC is missing, as are 4 earlier days")
+
+
+def test_a_gap_is_no_fault_if_it_was_accepted_or_comes_every_week(profiled):
+    assert not list(faults(without_days(profiled, [9]), without_days(profiled, [9], days=12)))
+    assert not list(faults(without_days(profiled, [9], **{"gate.accept": "2026-03-10"}), None))
+    assert not list(faults(without_days(profiled, [2, 3, 9, 10]), None))

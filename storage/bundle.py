@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.errors import BrokenBundleError
 from nextwatch.schemas.manifest import FORMAT, Manifest
 from nextwatch.schemas.output import follow
-from nextwatch.schemas.storage import checksum, copy, is_remote, reaching
+from nextwatch.schemas.storage import checksum, copy, is_file, is_remote, reaching, read_text
 
 
 @dataclass(frozen=True)
@@ -29,22 +29,26 @@ class Bundle:
                 copy(source, folder := Path(download.name))
         for name, expected in manifest.checksums.items():
             if not (folder / name).is_file():
-                raise InputError(f"{source / name}: missing from the bundle")
+                raise BrokenBundleError(f"{source / name}: missing from the bundle")
             if checksum(folder / name) != expected:
-                raise InputError(f"{source / name}: damaged, or from another bundle")
+                raise BrokenBundleError(f"{source / name}: damaged, or from another bundle")
         return cls(folder, manifest, download)
 
 
 def read_manifest(folder: Path) -> Manifest:
     file = folder / Manifest.file
-    if not file.is_file():
-        raise InputError(
+    with reaching(file):
+        text = read_text(file) if is_file(file) else None
+    if text is None:
+        raise BrokenBundleError(
             f"{folder}: not a bundle: no {file.name}. A run publishes <output>/current"
         )
     try:
-        fields = json.loads(file.read_bytes())
+        fields = json.loads(text)
         if fields["format"] <= FORMAT:
             return Manifest.model_validate(fields)
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{file}: damaged: {error}") from None
-    raise InputError(f"{file}: format {fields['format']} is newer than {FORMAT}; upgrade nextwatch")
+        raise BrokenBundleError(f"{file}: damaged: {error}") from None
+    raise BrokenBundleError(
+        f"{file}: format {fields['format']} is newer than {FORMAT}; upgrade nextwatch"
+    )

@@ -1,0 +1,23 @@
+"""A bundle's list of the videos that it knows and may not offer."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+from nextwatch.features.arrays import contiguous
+from nextwatch.features.catalogue import CATALOGUE_FILE, Catalogue
+from nextwatch.features.parquet import read_parquet, write_parquet
+from nextwatch.schemas.manifest import LOGS_FOLDER, VIDEO_VECTORS_FILE, Manifest
+from nextwatch.storage import bundle_files
+
+
+def apply_catalogue(catalogue: Catalogue, bundle: Path, manifest: Manifest) -> None:
+    """From now on the bundle offers only what `catalogue` does, however much older it is."""
+    files = [VIDEO_VECTORS_FILE, f"{LOGS_FOLDER}/{CATALOGUE_FILE}", manifest.removed]
+    known = [contiguous(read_parquet(bundle / name, ["video"])[0]) for name in files if name]
+    videos = pa.concat_arrays([*known, catalogue.removed]).unique()
+    removed = videos.filter(~catalogue.offers(videos)).sort()
+    if len(removed) or manifest.removed:
+        with bundle_files.drafting(bundle.parent) as scratch:
+            write_parquet(pa.table({"video": removed}), draft := scratch / "removed.parquet")
+            bundle_files.set_removed(bundle, manifest, draft)
