@@ -12,7 +12,7 @@ INSTALL := $(BIN)/uv pip install --quiet --no-deps --compile-bytecode
 COMPILE := $(BIN)/uv pip compile pyproject.toml --override requirements-overrides.txt --universal \
 	--python-version 3.11 --no-annotate --quiet --custom-compile-command "make lock" --extra s3 --extra gcs
 
-.PHONY: install install-gpu install-airflow demo test test-airflow test-flink test-kubeflow lint lock
+.PHONY: install install-gpu install-airflow demo test test-airflow test-flink test-kubeflow test-storage-faults lint lock
 
 install: $(INSTALLED)
 
@@ -31,6 +31,9 @@ install-airflow: $(INSTALLED)
 
 test-airflow: install-airflow
 	$(BIN)/pytest tests/engines/test_airflow.py
+
+test-storage-faults: $(INSTALLED)
+	$(BIN)/pytest -o faulthandler_timeout=0 tests/engines/test_storage_faults.py
 
 test-kubeflow: $(INSTALLED)
 	$(BIN)/pytest tests/engines/test_kubeflow.py

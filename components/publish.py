@@ -123,6 +123,7 @@ def _header(parts: Parts, models: list[Path], config: Config, window: Window) ->
         as_of=to_datetime(window.as_of),
         made=datetime.now(UTC),
         has_ranker=layout.RANKER_FOLDER in dict(parts),
+        weighting=config.ranker.weighting,
         # So that a machine that serves needs no file system for where the bundle was made.
         config=config.model_copy(update={"output": Path()}),
         fingerprint=fingerprint,

@@ -1,6 +1,6 @@
 """Everything that some users did, in order."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,11 +48,13 @@ class Activity:
         return cls(users, events)
 
     @classmethod
-    def read(cls, folder: Path, tables: list[str]) -> "Activity":
+    def read(
+        cls, folder: Path, tables: list[str], read: Callable[[Path], pa.Table] = read_parquet
+    ) -> "Activity":
         """Those of `tables` that hold events."""
 
         def read_table(name: str) -> pa.Table:
-            return read_parquet(folder / f"{name}.parquet").combine_chunks()
+            return read(folder / f"{name}.parquet").combine_chunks()
 
         events = {name: read_table(name) for name in tables if name in (*EVENT_TABLES, EARLIER)}
         return cls(read_table("users"), events)

@@ -1,12 +1,15 @@
 """Ingested logs on disk, as the stages of a run and a bundle both read them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import pyarrow as pa
+
 from nextwatch.features.activity import EARLIER, Activity, shard_folder
 from nextwatch.features.catalogue import CATALOGUE_FILE, Catalogue
+from nextwatch.features.parquet import read_parquet
 from nextwatch.features.past import Past
 from nextwatch.features.threads import in_threads
 from nextwatch.features.video_stats import VideoStats
@@ -28,6 +31,8 @@ class Store:
     """Nor is anything before this one."""
     removed: Path | None = None
     """The videos that are not offered, where a bundle's list stands in for the logs' own."""
+    read: Callable[[Path], pa.Table] = read_parquet
+    """For the files of the shards."""
 
     @cached_property
     def summary(self) -> LogsSummary:
@@ -49,7 +54,7 @@ class Store:
         """The same, with the events outside the window."""
         names = [*self.config.tables, *[EARLIER] * self.summary.has_earlier]
         names = [name for name in names if name in tables or not tables]
-        return Activity.read(shard_folder(self.folder, shard), names)
+        return Activity.read(shard_folder(self.folder, shard), names, self.read)
 
     def past(self, activity: Activity) -> Past:
         return Past(activity, self.catalogue, self.config, self.stats)

@@ -8,6 +8,8 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from nextwatch.schemas.scores import SCORE_UNITS, Weighting
+
 
 def printable(value: object) -> Text:
     """Users' text with no markup, and no character that a terminal would act on."""
@@ -16,14 +18,18 @@ def printable(value: object) -> Text:
     )
 
 
-def list_table(rows: Sequence[Any], *, with_user: bool = False) -> Table:
+def list_table(
+    rows: Sequence[Any], weighting: Weighting | None, *, with_user: bool = False
+) -> Table:
     ranked = any(row["score"] != row["candidate_score"] for row in rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     texts = ["user"] * with_user + ["video"] + ["title"] * any(row["title"] for row in rows)
     table.add_column("#", justify="right")
     for name in texts:
         table.add_column(name, overflow="fold")
-    table.add_column("expected s" if ranked else "score", justify="right")
+    table.add_column(
+        SCORE_UNITS[weighting].heading if ranked and weighting else "score", justify="right"
+    )
     table.add_column("source", style="dim")
     for row in rows:
         cells = (printable(row[name] or "") for name in texts)

@@ -15,11 +15,12 @@ from tfx.orchestration.portable import launcher
 from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtime_parameter
 
 from nextwatch.components.tfx_storage import register_buckets
-from nextwatch.pipeline.memory import PeakMemory, release_memory
+from nextwatch.pipeline.memory import PeakMemory
 from nextwatch.pipeline.metadata import Metadata
 from nextwatch.schemas.inputs import Inputs
 from nextwatch.schemas.storage import remove_tree
 from nextwatch.schemas.summary import StageRun
+from nextwatch.serving.memory import release_memory
 from nextwatch.storage.inventory import claim, remove_artifact, take_inventory
 
 

@@ -1,21 +1,11 @@
 """The memory of this process, in which all the stages run."""
 
-import ctypes
-import gc
 import threading
 from typing import Self
 
 import psutil
-import pyarrow as pa
 
 _INTERVAL = 0.05
-
-
-def release_memory() -> None:
-    """Arrow and the C library each keep what was freed, and neither can use the other's."""
-    gc.collect()
-    pa.default_memory_pool().release_unused()
-    ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 class PeakMemory(threading.Thread):

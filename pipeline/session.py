@@ -42,8 +42,10 @@ class Session:
             from nextwatch.pipeline.local import LocalRun
             from nextwatch.pipeline.metadata import open_metadata
 
-        if until == "publish" and not only and inputs.config.device == "gpu":
-            training_devices("gpu")  # So that its absence shows now, and not after the examples.
+        if not only:
+            # Before Transform hides the GPUs, and so that their absence shows before any work.
+            device = inputs.config.device
+            training_devices("auto" if device == "gpu" and until != "publish" else device)
         pipeline, run_id = build_pipeline(inputs, self.as_of, until), run_id or new_id()
         finished = {stage.name: stage for stage in done}
         waiting = [stage for stage in pipeline.components if stage.id not in finished]

@@ -5,6 +5,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from nextwatch.schemas.config import Config
+from nextwatch.schemas.scores import Weighting
 from nextwatch.schemas.summary import Report
 
 FORMAT = 2
@@ -36,6 +37,8 @@ class Manifest(Report):
     """The exclusive end of the data, and "now" for a request that gives no time."""
     made: datetime | None = None
     has_ranker: bool
+    weighting: Weighting | None = None
+    """The ranker's, which says what its scores are. Older bundles do not record it."""
     config: Config
     """The run's settings, but for `output` and `beam`. Format 1 has only those of the lists."""
     fingerprint: str | None = None

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
+from nextwatch.schemas.scores import Weighting
 from nextwatch.schemas.section import Duration, Section, as_list
 from nextwatch.schemas.time import parse_duration
 
@@ -122,12 +123,15 @@ class RankerPreprocessing(RankerSignals, Vocabularies):
     pass
 
 
-class Ranker(RankerPreprocessing, Network):
+class RankerScores(RankerSignals):
+    weighting: Weighting = "watch-time"
+    """What exp(logit) estimates: expected watch time, the paper's odds of it, or of a click."""
+
+
+class Ranker(RankerPreprocessing, RankerScores, Network):
     dropout: Dropout = 0.05
     learning_rate: LearningRate = 1e-3
     embedding_rate: EmbeddingRate = 0.02
-    weighting: Literal["watch-time", "odds", "equal"] = "watch-time"
-    """What exp(logit) estimates: expected watch time, the paper's odds of it, or of a click."""
     powers: bool = True
     """Whether a continuous feature also enters as its square and root."""
 

@@ -122,6 +122,7 @@ class RankerTrainerSettings(RankerFeatures, TrainerSettings):
 class ListSettings(CandidateFeatures, RankerFeatures):
     """All that lists depend on, given the networks. Evaluate has these."""
 
+    ranker: sections.RankerScores = sections.RankerScores()
     serving: sections.Serving = sections.Serving()
 
 

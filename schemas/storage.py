@@ -106,17 +106,20 @@ def drafted(path: Path) -> Iterator[Path]:
 
 
 def copy(source: Path, target: Path) -> None:
-    """A file, or the files of a folder."""
+    """A file, or the files of a folder. At least one of the two is local."""
     names = [""] if is_file(source) else list(sizes_in(source))
     for name in names:
         origin, destination = (path / name if name else path for path in (source, target))
-        if not is_remote(destination):
-            destination.parent.mkdir(parents=True, exist_ok=True)
-        if not is_remote(origin) and not is_remote(destination):
-            shutil.copyfile(origin, destination)
+        if is_remote(destination):
+            files, key = bucket_of(destination)
+            files.put_file(str(origin), key)
+            continue
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        if is_remote(origin):
+            files, key = bucket_of(origin)
+            files.get_file(key, str(destination))
         else:
-            with origin.open("rb") as reader, destination.open("wb") as writer:
-                shutil.copyfileobj(reader, writer, _READ_AHEAD)
+            shutil.copyfile(origin, destination)
 
 
 def replace_text(file: Path, text: str) -> None:

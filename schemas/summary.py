@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 from pydantic import BaseModel
 
 from nextwatch.schemas.inputs import Inputs
+from nextwatch.schemas.scores import Weighting
 from nextwatch.schemas.storage import Place, read_text, replace_text
 
 MODEL = "nextwatch"
@@ -171,7 +172,7 @@ class RetrievalQuality(BaseModel):
 
 
 class Calibration(BaseModel):
-    """Mean seconds per impression, for a tenth of the impressions."""
+    """For a tenth of the impressions, in the unit of the ranker's scores."""
 
     predicted: float
     observed: float
@@ -186,6 +187,8 @@ class RankingQuality(BaseModel):
     """Each other scorer's loss minus the ranker's, on the same pairs."""
     auc: dict[str, float]
     calibration: list[Calibration]
+    weighting: Weighting = "watch-time"
+    """Gives the unit of `calibration`."""
 
 
 class Video(BaseModel):

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from nextwatch.schemas.columns import Column, ColumnType
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.text import utf8
 
 Id = str | int
 
@@ -17,7 +18,7 @@ def as_id(given: Any, argument: str) -> str:
         return str(int(given))
     if given is None or isinstance(given, float | bytes):
         raise InputError(f"{argument}: expected text or a whole number, got {given!r}")
-    return str(given)
+    return utf8(str(given), argument)
 
 
 def listed(given: Iterable[Any] | None, argument: str) -> list[Any]:
@@ -27,7 +28,8 @@ def listed(given: Iterable[Any] | None, argument: str) -> list[Any]:
 
 
 def id_list(given: Iterable[Id] | None, argument: str) -> list[str]:
-    return [own if type(own) is str else as_id(own, argument) for own in listed(given, argument)]
+    ids = listed(given, argument)
+    return [own if type(own) is str and own.isascii() else as_id(own, argument) for own in ids]
 
 
 def named(given: Mapping[str, Any], columns: list[Column], argument: str) -> dict[str, pa.Array]:
@@ -46,6 +48,9 @@ def known_column(source: str, columns: list[Column], argument: str) -> Column:
 
 def typed(value: Any, column: Column, argument: str) -> pa.Array:
     """One row."""
+    for item in value if isinstance(value, list | tuple) else [value]:
+        if isinstance(item, str):
+            utf8(item, f"{argument}: {column.source}")
     try:
         return pa.array([_as_logged(value, column.type)], column.type.arrow)
     except (TypeError, ValueError, OverflowError, pa.ArrowException):

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from nextwatch.features.arrays import flags
 from nextwatch.features.moments import Moments
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.text import utf8
 from nextwatch.serving.arguments import Id, as_id
 from nextwatch.serving.eligibility import Eligibility
 
@@ -50,6 +51,6 @@ def _row(candidate: Candidate) -> dict[str, Any]:
             raise ValueError
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"candidates: expected a finite score, got {score!r}") from None
-    source = str(fields.get("source") or UNNAMED_SOURCE)
+    source = utf8(str(fields.get("source") or UNNAMED_SOURCE), "candidates")
     video = as_id(video, "candidates")
     return {"moment": 0, "video": video, "candidate_score": score, "source": source}

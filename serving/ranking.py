@@ -1,4 +1,4 @@
-"""The second stage: the expected watch time of each candidate."""
+"""The second stage: each candidate's expected watch time, or what `ranker.weighting` asks for."""
 
 import numpy as np
 import pyarrow as pa

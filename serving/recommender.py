@@ -14,6 +14,7 @@ import pyarrow as pa
 from nextwatch.features.activity import Activity
 from nextwatch.features.ids import shard_of
 from nextwatch.features.moments import Moments
+from nextwatch.features.parquet import mapped
 from nextwatch.features.store import Store
 from nextwatch.features.threads import in_threads
 from nextwatch.models.index import ScannIndex
@@ -54,8 +55,10 @@ class Recommender:
             config,
             to_moment(self.manifest.as_of),
             logs if has_ranker else None,
+            read=mapped(logs.glob("shard-*/*.parquet")),
             removed=folder / self.manifest.removed if self.manifest.removed else None,
         )
+        _ = self._store.summary, self._store.stats  # While the files are there.
         self._shard = lru_cache(_SHARDS_KEPT)(self._store.activity)
         index, videos = ScannIndex.load(folder / INDEX_FOLDER), read_videos(folder)
         self.stages = Stages(
@@ -73,7 +76,7 @@ class Recommender:
         return cls(Bundle.open(place(path)))
 
     def warm_up(self) -> None:
-        """Reads every user now, so that no request waits for a file or needs it still there.
+        """Decodes every user now, so that no request waits for that.
 
         Raises `InputError` unless the bundle gives the scores that it gave when published.
         """

@@ -11,7 +11,9 @@ class Recommendation(TypedDict):
     video: str
     title: str | None
     score: float
-    """The expected watch time in seconds if the list is ranked, or else the candidate score."""
+    """The candidate score, unless the list is ranked. Then it follows `ranker.weighting`:
+    for `watch-time` the expected seconds watched, for `odds` those over the chance of no click,
+    and for `equal` the odds of a click."""
     candidate_score: float | None
     """The score that `source` gave the video."""
     source: str

@@ -9,6 +9,7 @@ from nextwatch.schemas.errors import BrokenBundleError
 from nextwatch.schemas.manifest import FORMAT, Manifest
 from nextwatch.schemas.output import follow
 from nextwatch.schemas.storage import checksum, copy, is_file, is_remote, reaching, read_text
+from nextwatch.schemas.text import utf8
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Bundle:
 
 
 def read_manifest(folder: Path) -> Manifest:
+    utf8(str(folder), "bundle")
     file = folder / Manifest.file
     with reaching(file):
         text = read_text(file) if is_file(file) else None

@@ -15,7 +15,15 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from nextwatch.schemas.errors import BrokenBundleError, InputError
 from nextwatch.schemas.manifest import LAST_USERS, Manifest
 from nextwatch.schemas.output import Output, follow, point
-from nextwatch.schemas.storage import children, flush, is_file, read_text, replace_text
+from nextwatch.schemas.storage import (
+    children,
+    flush,
+    is_file,
+    is_remote,
+    read_text,
+    replace_text,
+    sizes_in,
+)
 from nextwatch.schemas.summary import Publication, Window
 from nextwatch.schemas.time import HOUR, to_datetime, to_moment
 from nextwatch.storage import bundle_files
@@ -246,6 +254,12 @@ def _manifest(folder: Path) -> Manifest | None:
 
 
 def _if_whole(folder: Path) -> Manifest | None:
+    """An object in a bucket is never half written, so there a listing spares the download."""
+    if is_remote(folder):
+        manifest = _manifest(folder := follow(folder))
+        return (
+            manifest if manifest and manifest.checksums.keys() <= sizes_in(folder).keys() else None
+        )
     try:
         return Bundle.open(folder).manifest
     except BrokenBundleError:

@@ -13,6 +13,8 @@ from nextwatch.features.ids import id_hash, scramble
 from nextwatch.features.moments import Moments
 from nextwatch.features.threads import in_threads
 from nextwatch.models.index import Vectors
+from nextwatch.models.watch_time_loss import impression_weights
+from nextwatch.schemas.settings import ListSettings
 from nextwatch.schemas.summary import Calibration, RankingQuality
 from nextwatch.serving.retrieval import Retriever
 
@@ -61,6 +63,8 @@ def judge_ranking(holdout: Holdout, scorers: Mapping[str, Scorer]) -> RankingQua
         return None
 
     bootstrap, impressions = Bootstrap(len(at_stake)), holdout.store.config.impressions
+    weighting = holdout.store.config.require(ListSettings).ranker.weighting
+    weights = impression_weights(clicked.astype(np.float64), seconds, weighting)
     return RankingQuality(
         pairs=pairs.sum(),
         paired_by="page" if impressions and impressions.page else "user's day",
@@ -71,7 +75,8 @@ def judge_ranking(holdout: Holdout, scorers: Mapping[str, Scorer]) -> RankingQua
             if name != RANKER
         },
         auc=auc,
-        calibration=_calibration(floats(rows[RANKER]), seconds),
+        calibration=_calibration(floats(rows[RANKER]), *weights),
+        weighting=weighting,
     )
 
 
@@ -88,6 +93,14 @@ def _scored(at: Moments, scorers: Mapping[str, Scorer]) -> pa.Table:
     )
 
 
-def _calibration(predicted: Floats, observed: Floats) -> list[Calibration]:
-    bins = np.array_split(np.argsort(predicted), min(_CALIBRATION_BINS, len(predicted)))
-    return [Calibration(predicted=predicted[b].mean(), observed=observed[b].mean()) for b in bins]
+def _calibration(scores: Floats, positive: Floats, negative: Floats) -> list[Calibration]:
+    """A score estimates the ratio of the two weights, so it is averaged by the second."""
+    bins = np.array_split(np.argsort(scores), min(_CALIBRATION_BINS, len(scores)))
+    return [
+        Calibration(
+            predicted=np.average(scores[own], weights=negative[own]),
+            observed=positive[own].sum() / negative[own].sum(),
+        )
+        for own in bins
+        if negative[own].any()
+    ]

@@ -15,7 +15,6 @@ from nextwatch.components.examples.label_log import write_labels
 from nextwatch.components.examples.layout import SCHEMA_FILE, shard_file
 from nextwatch.components.examples.records import RecordWriter, encode, example_schema
 from nextwatch.components.jobs import for_each_shard
-from nextwatch.features.catalogue import CATALOGUE_FILE
 from nextwatch.features.labels import holdout_labels, refresh_labels, training_labels
 from nextwatch.features.moments import Moments
 from nextwatch.features.pages import holdout_impressions, training_impressions
@@ -26,7 +25,7 @@ from nextwatch.features.totals import Merger
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.features import LABEL, ExampleSpec
 from nextwatch.schemas.settings import CandidateFeatures
-from nextwatch.schemas.storage import copy, drafted
+from nextwatch.schemas.storage import drafted
 from nextwatch.schemas.summary import ExamplesSummary, Window
 
 SAMPLE_SIZE = 5_000
@@ -58,7 +57,7 @@ class ExampleJob:
         (self.folder / SCHEMA_FILE).write_text(str(example_schema(self.spec.fields)))
         # The stock Trainer is given only the examples, so these go with them.
         self.window.write(self.folder)
-        copy(self.store.folder / CATALOGUE_FILE, self.folder / CATALOGUE_FILE)
+        self.store.catalogue.write(self.folder)
         cutoff = self.window.cutoff
         summary = ExamplesSummary(
             records={split: totals[split] for split in self.splits},

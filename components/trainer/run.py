@@ -15,6 +15,7 @@ from nextwatch.components.trainer.tensorboard import write_curves
 from nextwatch.components.trainer.training import Trained, Training
 from nextwatch.components.trainer.warm_start import find_warm_start
 from nextwatch.models.candidate_model import CandidateModel
+from nextwatch.models.devices import training_devices
 from nextwatch.schemas.features import VIDEO_SPACE, example_spec
 from nextwatch.schemas.settings import TRAINER_SETTINGS
 from nextwatch.schemas.storage import drafted, fetched, place
@@ -27,6 +28,7 @@ def run_fn(args: FnArgs) -> None:
     register_buckets()
     stage = args.custom_config["stage"]
     config = TRAINER_SETTINGS[stage].model_validate_json(args.custom_config["settings"])
+    training_devices(config.device)  # Before anything else starts TensorFlow.
     spec = example_spec(stage, config)
     with ExitStack() as stack:
         examples = stack.enter_context(fetched(place(args.train_files[0]).parent.parent))

@@ -28,6 +28,7 @@ from nextwatch.components.examples.digest import whole_digest
 from nextwatch.components.examples.records import example_schema, feature_spec
 from nextwatch.components.transform.preprocessing import Preprocessing, Tensors
 from nextwatch.features.arrays import lists
+from nextwatch.models.devices import hide_gpus
 from nextwatch.schemas.features import example_spec
 from nextwatch.schemas.settings import TRANSFORM_SETTINGS
 from nextwatch.schemas.storage import drafted, is_remote, place
@@ -41,6 +42,7 @@ def transform(
     stage: Parameter[str],
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
+    hide_gpus()  # A run that trains in this process has claimed them by now.
     config = TRANSFORM_SETTINGS[stage].model_validate_json(settings)
     preprocessing = Preprocessing(example_spec(stage, config), config)
     if is_remote(transform_graph.uri):

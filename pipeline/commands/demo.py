@@ -43,7 +43,7 @@ def demo(
         console.print(f"\n[bold]Simulated user {user}[/] last watched")
         for watch in recommender.watched(user)[-_VIDEOS_SHOWN:]:
             console.print("  ·", printable(watch["title"]))
-        console.print("and is recommended", list_table(rows))
+        console.print("and is recommended", list_table(rows, recommender.manifest.weighting))
     console.print("\nNext, try")
     console.print(f"  nextwatch inspect {config_file}", markup=False, soft_wrap=True)
     console.print(f"  nextwatch recommend {bundle} --user {users[0]}", markup=False, soft_wrap=True)

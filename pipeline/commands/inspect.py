@@ -8,6 +8,7 @@ from nextwatch.pipeline.table_files import out_file
 from nextwatch.pipeline.terminal import until_pipe_closes
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.features import Stage
+from nextwatch.schemas.text import check_utf8
 from nextwatch.storage.privacy import as_private_as
 
 _RECORDS_SHOWN = 5
@@ -53,6 +54,7 @@ def inspect(
     from nextwatch.pipeline.inspection.printer import Printer
     from nextwatch.pipeline.inspection.records import Selection, files_at
 
+    check_utf8({"--user": user, "--out": out, "--set": overrides})
     if sum([full or transformed, timeline, stats, audit, bool(out)]) > 1:
         raise InputError("expected only one of the views; see --help")
     if timeline and (user is None or stage != "candidate"):
@@ -61,6 +63,8 @@ def inspect(
     if is_config and len(sources) > 1:
         raise InputError(f"expected one config, or else files; got {sources[1]} too")
     examples = Examples.of(Path(sources[0]), overrides or (), stage) if is_config else None
+    if examples and transformed:  # The other views can read any path, but TensorFlow cannot.
+        check_utf8({"--transformed": str(examples.graph)})
     files = examples.files(split, user) if examples else files_at(sources, split)
     if limit is None:
         limit = 0 if stats or audit or out else _RECORDS_SHOWN

@@ -14,7 +14,9 @@ from nextwatch.pipeline.terminal import libraries_logging_to, until_pipe_closes
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.manifest import Manifest
 from nextwatch.schemas.output import follow
+from nextwatch.schemas.scores import Weighting
 from nextwatch.schemas.storage import place
+from nextwatch.schemas.text import check_utf8
 from nextwatch.serving.rows import ROW_SCHEMA
 from nextwatch.storage.bundle import Bundle
 from nextwatch.storage.privacy import as_private_as
@@ -35,7 +37,7 @@ def recommend(
     ] = None,
     everyone: Annotated[bool, typer.Option("--all", help="Recommend for every user.")] = False,
     k: Annotated[int, typer.Option("-k", min=1, help="The length of each list.")] = 10,
-    rank: Annotated[bool, typer.Option(help="Order by expected watch time.")] = True,
+    rank: Annotated[bool, typer.Option(help="Order by the ranker's score.")] = True,
     allow: Annotated[str | None, _ids_option("The only videos that may be given.")] = None,
     block: Annotated[str | None, _ids_option("Videos that may not.")] = None,
     out: Annotated[
@@ -48,6 +50,8 @@ def recommend(
     as_json: Json = False,
 ) -> None:
     """Recommend videos from a bundle."""
+    check_utf8({"--user": user, "--history": history, "--similar": similar, "--allow": allow})
+    check_utf8({"--block": block, "--out": out, "--beam": beam, "BUNDLE": bundle})
     if everyone + (similar is not None) + (user is not None or history is not None) != 1:
         raise InputError("expected --user or --history (or both), or else --similar, or else --all")
     if everyone and (allow is not None or block is not None):
@@ -79,17 +83,20 @@ def recommend(
     if file:
         with as_private_as([folder / Manifest.file], file):
             return write_tables(tables, ROW_SCHEMA, file)
-    return _print(tables, with_user=everyone, as_json=as_json)
+    return _print(tables, opened.manifest.weighting, with_user=everyone, as_json=as_json)
 
 
-def _print(tables: Iterable[pa.Table], *, with_user: bool, as_json: bool) -> None:
+def _print(
+    tables: Iterable[pa.Table], weighting: Weighting | None, *, with_user: bool, as_json: bool
+) -> None:
     with until_pipe_closes():
         for table in tables:
             if as_json:
                 for row in table.to_pylist():
                     print(json.dumps(row))
             else:
-                Console(highlight=False).print(list_table(table.to_pylist(), with_user=with_user))
+                shown = list_table(table.to_pylist(), weighting, with_user=with_user)
+                Console(highlight=False).print(shown)
 
 
 def _ids(line: str | None, option: str) -> list[str]:

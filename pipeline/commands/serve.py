@@ -1,7 +1,10 @@
 import gc
 import logging
 import os
+import signal
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -14,6 +17,8 @@ from nextwatch.schemas.storage import place
 from nextwatch.storage.bundle import read_manifest
 
 TOKEN_VARIABLE = "NEXTWATCH_TOKEN"
+_SECONDS_TO_FINISH = 3
+"""What requests get after a signal to stop. Without a limit, a stalled client holds it up."""
 
 
 def serve(
@@ -36,7 +41,7 @@ def serve(
     if not token and not is_loopback(host):
         raise InputError(f"--host {host}: set {TOKEN_VARIABLE}, or anyone could read users' lists")
     read_manifest(follow(place(bundle)))
-    with _bound(host, port) as listener:
+    with _bound(host, port) as listener, _ended_by_sigterm():
         with libraries_logging_to(None):
             from nextwatch.serving.http.app import make_app
             from nextwatch.serving.http.live import LOGGER, LiveBundle
@@ -48,9 +53,30 @@ def serve(
         listener.listen()
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         LOGGER.info("Serving %s at %s", live.recommender.manifest.version, address)
-        settings = uvicorn.Config(make_app(live, token), log_config=None, access_log=False)
+        settings = uvicorn.Config(
+            make_app(live, token),
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+        )
         with live.watched(poll):
             uvicorn.Server(settings).run([listener])
+
+
+@contextmanager
+def _ended_by_sigterm() -> Iterator[None]:
+    """Without waiting for a bundle to load. Uvicorn passes the signal on once it has stopped."""
+
+    def end(number: int, frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        os._exit(128 + number)  # The first process of a container outlives the default action.
+
+    before = signal.signal(signal.SIGTERM, end)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _bound(host: str, port: int) -> socket.socket:

@@ -8,11 +8,13 @@ import tensorflow_transform as tft
 from tfx_bsl.coders import example_coder
 
 from nextwatch.components.transform.preprocessing import network_batch
+from nextwatch.models.devices import hide_gpus
 from nextwatch.pipeline.inspection.records import Record, Selection, plain
 
 
 def raw_and_transformed(selection: Selection, graph: Path) -> Iterator[tuple[Record, Record]]:
     """`graph` is TF-Transform's, on this machine."""
+    hide_gpus()
     output = tft.TFTransformOutput(str(graph))
     spec, layer = output.raw_feature_spec(), output.transform_features_layer()
     for table in selection.tables():

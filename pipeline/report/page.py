@@ -12,6 +12,7 @@ from nextwatch.pipeline.report.charts import Axis, Plot
 from nextwatch.pipeline.report.distributions import Sample
 from nextwatch.pipeline.report.earlier_runs import earlier_runs, trend
 from nextwatch.schemas.output import Output
+from nextwatch.schemas.scores import SCORE_UNITS
 from nextwatch.schemas.summary import MODEL, Evaluation, RunSummary
 from nextwatch.schemas.time import to_datetime
 
@@ -53,6 +54,7 @@ def _templates() -> Environment:
         closing_summary=closing_summary,
         standing=standing,
         MODEL=MODEL,
+        SCORE_UNITS=SCORE_UNITS,
         RANKER=RANKER,
         CANDIDATE_SCORE=CANDIDATE_SCORE,
         LEAD_METRIC=LEAD_METRIC,

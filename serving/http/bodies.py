@@ -68,6 +68,8 @@ class SimilarRequest(ListRequest):
 
 
 class Answer(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
     version: str
     recommendations: list[Recommendation]
 

@@ -1,6 +1,5 @@
 """Keeps the newest whole bundle at a path loaded."""
 
-import gc
 import logging
 import time
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from pathlib import Path
 from threading import Event, Thread
 
 from nextwatch.schemas.output import follow
+from nextwatch.serving.memory import release_memory
 from nextwatch.serving.recommender import Recommender
 from nextwatch.storage.bundle import read_manifest
 
@@ -25,26 +25,27 @@ class LiveBundle:
         self.problem: str | None = None
         """Why the bundle that is now at the path is not the one being served."""
         self._failed: tuple[str | None, float] = (None, 0)
-        self._has_swapped = False
+        self._has_loaded = False
 
     def refresh(self) -> None:
-        if self._has_swapped:
-            # By now no request holds the old bundle, but its networks have reference cycles.
-            gc.collect()
-        version, self._has_swapped = None, False
+        if self._has_loaded:
+            release_memory()  # A poll later, when no request holds the old bundle any more.
+        found, self._has_loaded = None, False
         try:
-            version = read_manifest(follow(self._path)).version
-            if version == self._failed[0] and time.monotonic() < self._failed[1]:
+            # All of it, with the checksums: a bundle can be made anew under the same version.
+            found = read_manifest(follow(self._path)).model_dump_json()
+            if found == self._failed[0] and time.monotonic() < self._failed[1]:
                 return
-            if version != self.recommender.manifest.version:
-                self.recommender, self._has_swapped = self._load(), True
+            if found != self.recommender.manifest.model_dump_json():
+                self._has_loaded = True
+                self.recommender = self._load()
                 LOGGER.info("Now serving %s", self.recommender.manifest.version)
             self.problem = None
         except Exception as error:  # Whatever is wrong with the new one, the old one still works.
             if str(error) != self.problem:
                 LOGGER.warning("Keeping %s: %s", self.recommender.manifest.version, error)
             self.problem = str(error)
-            self._failed = (version, time.monotonic() + _SECONDS_BEFORE_RETRY)
+            self._failed = (found, time.monotonic() + _SECONDS_BEFORE_RETRY)
 
     @contextmanager
     def watched(self, every_seconds: float) -> Iterator[None]:

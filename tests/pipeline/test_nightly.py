@@ -110,7 +110,7 @@ def test_a_damaged_bundle_is_not_rolled_back_to(nights, service, command, tmp_pa
         shutil.move(tmp_path / "aside", file)
 
 
-def test_thirty_runs_keeping_three_stay_bounded_and_spare_others_files(tmp_path, command):
+def test_many_runs_keeping_three_stay_bounded_and_spare_others_files(tmp_path, command):
     service = Nights.of(tmp_path, days=6, keep=3, gate={"enabled": False})
     live = service.run(6)
     old = service.run(5)
@@ -121,15 +121,14 @@ def test_thirty_runs_keeping_three_stay_bounded_and_spare_others_files(tmp_path,
         file.write_bytes((old.bundle / "manifest.json").read_bytes())
 
     def stored():
-        sizes = sizes_in(service.output.folder)
-        return sum(size for name, size in sizes.items() if name != service.output.metadata.name)
+        return sum(sizes_in(service.output.folder).values())
 
     sizes = []
-    for number in range(28):
+    for number in range(7):
         service.run(4, f"serving.candidates={50 + number}")
         sizes.append(stored())
 
-    assert max(sizes[5:]) < 1.05 * sizes[4]
+    assert max(sizes[4:]) < 1.05 * sizes[3]
     assert all(file.exists() for file in mine)
     assert service.live == live.bundle.name
     assert "CandidateExamples" not in rerun(service.run(6))

@@ -9,7 +9,6 @@ import boto3
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
-from moto.server import ThreadedMotoServer
 
 from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.output import follow, point
@@ -19,22 +18,13 @@ from nextwatch.storage import bundle_files, locks
 from tests.commands import json_lines
 from tests.jobs import records_in
 from tests.nights import Nights, date, rerun
+from tests.s3 import each_request_failing, local_s3
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _s3():
-    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
-    server.start()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_ENDPOINT_URL", "http://{}:{}".format(*server.get_host_and_port()))
-        patch.setenv("AWS_ACCESS_KEY_ID", "made-up")
-        patch.setenv("AWS_SECRET_ACCESS_KEY", "made-up")
-        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.setenv("NO_GCE_CHECK", "true")
-        boto3.client("s3").create_bucket(Bucket="bucket")
-        yield
-    server.stop()
+def s3():
+    with local_s3() as server:
+        yield server
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +82,30 @@ def test_an_upload_that_stops_halfway_publishes_nothing(nights, command, monkeyp
     assert sizes_in(service.output.bundles) != before
     command("prune", service.config_file, "--keep", 9)
     assert sizes_in(service.output.bundles) == before
+
+
+@pytest.mark.parametrize(
+    "arguments", [["rollback"], ["prune", "--keep", "1"]], ids=lambda own: own[0]
+)
+def test_any_request_that_fails_is_an_error_or_changes_nothing(nights, s3, arguments):
+    """A sample of them. `make test-storage-faults` tries them all, and those of a run."""
+    command, *options = arguments
+    assert each_request_failing(s3, command, nights.service.config_file, *options, step=17) > 20
+
+
+def test_a_lease_that_was_lost_is_not_renewed_and_stops_its_holder(monkeypatch):
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 0.5)
+    folder = place("s3://bucket/lost/.locks")
+    stalled = locks.Lease.take(folder)
+    time.sleep(0.6)
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 60.0)
+    successor, before = locks.Lease.take(folder), [own.read_text() for own in children(folder)]
+    for step in (stalled.renew, stalled.confirm):
+        with pytest.raises(InputError, match="lost its lock"):
+            step()
+    stalled.release()
+    assert [own.read_text() for own in children(folder)] == before
+    successor.confirm()
 
 
 def test_rollback_lineage_and_pruning_work_there(nights, command):

@@ -84,3 +84,9 @@ def test_a_newer_format_is_refused_whatever_else_it_holds(bundle):
     (bundle / "manifest.json").write_text(json.dumps({"format": FORMAT + 1}))
     with pytest.raises(InputError, match=r"manifest\.json: format \d+ is newer.*upgrade"):
         Recommender.load(bundle)
+
+
+def test_a_recommender_goes_on_working_when_its_bundle_is_pruned(bundle, service):
+    recommender = Recommender.load(bundle)
+    shutil.rmtree(bundle)
+    assert recommender.recommend("u17") == service.recommend("u17")

@@ -1,5 +1,7 @@
 """Allow and block lists, filters, other sources' candidates and similar videos."""
 
+import shutil
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,9 +11,11 @@ from nextwatch.features.catalogue import Catalogue
 from nextwatch.features.signals import user_click_rate
 from nextwatch.models.index import ScannIndex
 from nextwatch.schemas.errors import InputError
+from nextwatch.schemas.manifest import Manifest
 from nextwatch.schemas.tables import Videos
 from nextwatch.schemas.time import to_moment
-from nextwatch.serving import eligibility
+from nextwatch.serving import Recommender, eligibility
+from nextwatch.serving.removed import apply_catalogue
 from nextwatch.serving.request import Request
 from nextwatch.serving.retrieval import Retriever
 from tests.logs import Logs, column, event, moments
@@ -154,3 +158,12 @@ def test_similar_videos_obey_the_lists_and_fill_k(service, everything):
 def test_a_bad_argument_is_named(service, options, message):
     with pytest.raises(InputError, match=message):
         service.recommend("u17", **options)
+
+
+def test_no_other_source_brings_back_a_video_that_was_taken_down(service_run, everything, tmp_path):
+    bundle = shutil.copytree(service_run.summary.bundle, tmp_path / "bundle")
+    gone = [everything[0], "never watched"]
+    catalogue = Catalogue(pa.table({"video": everything[1:]}), pa.array(gone))
+    apply_catalogue(catalogue, bundle, Manifest.read(bundle))
+    rows = Recommender.load(bundle).recommend("u17", k=999, candidates=[*gone, "new"])
+    assert sorted(videos(rows)) == sorted([*everything[1:], "new"])

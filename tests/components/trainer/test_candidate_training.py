@@ -190,6 +190,6 @@ def test_the_vocabulary_holds_the_watches_that_did_not_become_labels(tmp_path):
     ]
     settings = {"examples.per_user": 5, "split.holdout": "1d"}
     logs = Logs([*watches, event("late", "held-out", 2)], settings=settings)
-    training = Jobs(logs.write(tmp_path)).training("candidate")
+    training = Jobs(logs.write(tmp_path), as_of=day(2.5)).training("candidate")
     assert len(training.examples) == 15
     assert set(training.vocabularies["video"].to_pylist()) == {row["video"] for row in watches}
