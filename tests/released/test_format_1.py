@@ -61,7 +61,7 @@ def test_the_withdrawn_bundle_can_be_taken_back(folder, config_file, expected, c
     marker = folder / "out" / "bundles" / f"{version}.withdrawn"
     assert marker.exists()
     assert version in command("rollback", config_file, "--to", version)
-    assert "withdrawn" not in command("runs", "nextwatch.yaml")
+    assert "withdrawn" not in command("runs", config_file)
     assert_same_answers(folder / "out" / "current", expected["requests"][version])
     assert expected["live"] in command("rollback", config_file)
 
