@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-LAYERS := schemas storage features models serving components pipeline
+LAYERS := arrays storage schemas bundles logs features models serving \
+	evaluation components runs pipeline tools cli
 
 ENGINES := build/engines
 FLINK_JAR := $(ENGINES)/flink-job-server.jar
@@ -53,10 +54,11 @@ test-flink: $(INSTALLED)
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	mkdir -p build/tree/nextwatch
-	for layer in $(LAYERS); do ln -sfn ../../../$$layer build/tree/nextwatch/$$layer; done
-	MYPYPATH=build/tree $(BIN)/mypy -p nextwatch
-	PYTHONPATH=build/tree $(BIN)/lint-imports
+	rm -rf build/tree && mkdir -p build/tree/nextwatch
+	cp -rs $(CURDIR)/nextwatch/*.py $(addprefix $(CURDIR)/,$(LAYERS)) build/tree/nextwatch
+	cd build/tree && $(CURDIR)/$(BIN)/mypy --config-file ../../pyproject.toml \
+		--cache-dir ../../.mypy_cache -p nextwatch
+	cd build/tree && $(CURDIR)/$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
 # The override of tensorflow would drop its extra, so the second lock repeats that.
 lock: $(BIN)/uv

@@ -2,7 +2,7 @@
 
 import sys
 
-from nextwatch.pipeline.cli import main
+from nextwatch.cli.main import main
 
 if __name__ == "__main__":
     main(["run", *sys.argv[1:]])

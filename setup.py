@@ -2,17 +2,33 @@
 
 from setuptools import find_packages, setup
 
-LAYERS = ["schemas", "storage", "features", "models", "serving", "components", "pipeline"]
+LAYERS = [
+    "arrays",
+    "storage",
+    "schemas",
+    "bundles",
+    "logs",
+    "features",
+    "models",
+    "serving",
+    "evaluation",
+    "components",
+    "runs",
+    "pipeline",
+    "tools",
+    "cli",
+]
 
 setup(
-    package_dir={f"nextwatch.{layer}": layer for layer in LAYERS},
-    packages=[
+    package_dir={"nextwatch": "nextwatch"} | {f"nextwatch.{layer}": layer for layer in LAYERS},
+    packages=["nextwatch"]
+    + [
         f"nextwatch.{package}"
         for package in find_packages(include=[*LAYERS, *(f"{layer}.*" for layer in LAYERS)])
     ],
     package_data={
         "": ["py.typed", "*.txt"],
-        "nextwatch.pipeline.report": ["templates/**/*.*"],
+        "nextwatch.runs.report": ["templates/**/*.*"],
         "nextwatch.pipeline.schedulers": ["*.jinja"],
     },
 )

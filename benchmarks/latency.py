@@ -53,7 +53,7 @@ def _in_python() -> None:
 
     recommender = Recommender.load(BUNDLE)
     recommender.warm_up()
-    videos = recommender.stages.retriever.videos
+    videos = recommender.funnel.retriever.videos
     print(f"{len(videos):,} videos. Median and p99:")
     bare = _bare_calls(recommender)
     *parts, whole = _report(bare | {"a known user": lambda n: recommender.recommend(f"u{n}")})
@@ -66,17 +66,17 @@ def _in_python() -> None:
 def _bare_calls(recommender: Any) -> dict[str, Callable[[int], object]]:
     """On tensors that are made beforehand, for the same users."""
 
-    from nextwatch.features.arrays import ints
+    from nextwatch.arrays.columns import ints
     from nextwatch.features.signals import compute
     from nextwatch.schemas.features import candidate_examples
     from nextwatch.schemas.time import to_moment
-    from nextwatch.serving.network import Network
+    from nextwatch.serving.exported import ExportedNetwork
     from nextwatch.serving.ranking import as_impressions, ranker_inputs
     from nextwatch.serving.request import Request
 
-    networks = {name: Network.load(BUNDLE / name) for name in ("candidate", "ranker")}
+    networks = {name: ExportedNetwork.load(BUNDLE / name) for name in ("candidate", "ranker")}
     retriever, features = (
-        recommender.stages.retriever,
+        recommender.funnel.retriever,
         candidate_examples(recommender.manifest.config),
     )
     users, queries, videos = [], [], []

@@ -40,14 +40,14 @@ def main() -> None:
 
 def _search(bundle: Path, file: Path) -> None:
     """With the vectors of users as they are now, which the index was not tuned on."""
+    from nextwatch.models.candidate.video_vectors import read_vectors
     from nextwatch.serving import Recommender
     from nextwatch.serving.request import Request
-    from nextwatch.serving.video_vectors import read_vectors
 
     recommender, vectors = Recommender.load(bundle), read_vectors(bundle)
     now = to_moment(recommender.manifest.as_of)
     moments = (recommender.moment(Request(now, f"u{user}")) for user in range(QUERIES))
-    queries = np.concatenate(list(map(recommender.stages.retriever.queries, moments)))
+    queries = np.concatenate(list(map(recommender.funnel.retriever.queries, moments)))
     exact, scann = ExactIndex(vectors), ScannIndex.load(bundle / "index")
     needed = exact.search(queries, DEPTH)[1][:, -1:] - 1e-4
     np.savez(file, vectors=vectors, queries=queries, needed=needed)

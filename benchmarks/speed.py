@@ -8,10 +8,11 @@ import argparse
 from pathlib import Path
 
 import growth
-import logs
 import search
 import training
 from harness import movielens_settings, peer, run, scratch
+
+import logs
 
 QUICK = {
     "examples": {"per_user": 80, "example_age": False},

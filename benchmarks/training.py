@@ -53,12 +53,16 @@ def _train(folder: Path, examples: Path, graph: Path) -> None:
     """What the Trainer stage does before it saves the model."""
     import tensorflow as tf
 
-    from nextwatch.components.trainer.training import Training
+    from nextwatch.components.trainer.network_trainer import NetworkTrainer
+    from nextwatch.models.networks import CANDIDATE
     from nextwatch.schemas.config_file import load_config
-    from nextwatch.schemas.features import candidate_examples
 
     config, started = load_config(folder / "nextwatch.yaml"), time.perf_counter()
-    summary = Training(candidate_examples(config), examples, graph, folder).train(config).summary
+    summary = (
+        NetworkTrainer(CANDIDATE, CANDIDATE.spec(config), examples, graph, folder)
+        .train(config)
+        .summary
+    )
     seconds = time.perf_counter() - started
 
     square, started = tf.ones([4096, 4096]), time.perf_counter()

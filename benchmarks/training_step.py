@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from harness import NETWORK
 
-from nextwatch.components.trainer.fitting import Fitting
-from nextwatch.components.trainer.training_set import TrainingSet
-from nextwatch.models.candidate_model import CandidateModel
+from nextwatch.models.candidate.model import CandidateModel
 from nextwatch.models.sizes import batch_size, candidate_sizes
+from nextwatch.models.training.loop import TrainingLoop
+from nextwatch.models.training.training_set import TrainingSet
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.features import SEARCH_SPACE, VIDEO_SPACE, candidate_examples
 
@@ -26,7 +26,7 @@ SEARCH_TOKENS = 20
 COLUMNS = {"path": "unused", "user": "user", "time": "time"}
 
 
-def fitting(videos: int, settings: dict[str, Any], scratch: Path) -> Fitting:
+def loop(videos: int, settings: dict[str, Any], scratch: Path) -> TrainingLoop:
     config = Config.model_validate({"watches": COLUMNS | {"video": "video"}, **settings})
     random = np.random.default_rng(0)
 
@@ -44,10 +44,10 @@ def fitting(videos: int, settings: dict[str, Any], scratch: Path) -> Fitting:
     ids = {VIDEO_SPACE: videos}
     if config.searches:
         examples["searches"], ids[SEARCH_SPACE] = zipf(EXAMPLES, SEARCH_TOKENS), videos
-    training_set = TrainingSet(iter([examples]), scratch)
+    training_set = TrainingSet(iter([examples]), scratch, ["label", "weight"])
     features, sizes = candidate_examples(config).features, candidate_sizes(config, ids, EXAMPLES)
     model = CandidateModel(features, ids, training_set.targets, sizes, config)
-    return Fitting(
+    return TrainingLoop(
         model, training_set, config.candidate, batch_size(config.candidate, EXAMPLES), seed=0
     )
 
@@ -62,7 +62,7 @@ def main() -> None:
         if arguments.full:
             for negatives, steps in [(2048, 200), ("all", 3)]:
                 candidate = NETWORK | {"negatives": negatives, "batch_size": 256}
-                own = fitting(10**6, {"preset": "paper", "candidate": candidate}, Path(scratch))
+                own = loop(10**6, {"preset": "paper", "candidate": candidate}, Path(scratch))
                 print(f"{negatives} negatives: {own.speed(steps):,.0f} examples/s")
         else:
             settings = {
@@ -70,7 +70,7 @@ def main() -> None:
                 "searches": COLUMNS | {"query": "query"},
                 "candidate": {"epochs": 0.25},
             }
-            paper = fitting(1_000_000, settings, Path(scratch))
+            paper = loop(1_000_000, settings, Path(scratch))
             paper.train()
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
             losses = " ".join(f"{check.validation_loss:.2f}" for check in paper.checks)

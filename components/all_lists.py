@@ -7,9 +7,9 @@ import apache_beam as beam
 import pyarrow.parquet as pq
 from apache_beam.utils.shared import Shared
 
-from nextwatch.schemas.storage import drafted
 from nextwatch.serving.recommender import Recommender
 from nextwatch.serving.rows import ROW_SCHEMA
+from nextwatch.storage.files import local_for_writing
 
 
 def write_all_lists(
@@ -34,7 +34,7 @@ class _WriteShard(beam.DoFn):
 
     def process(self, task: tuple[int, Path]) -> Iterator[Path]:
         shard, file = task
-        with drafted(file) as local, pq.ParquetWriter(local, ROW_SCHEMA) as writer:
+        with local_for_writing(file) as local, pq.ParquetWriter(local, ROW_SCHEMA) as writer:
             for table in self._recommender.recommend_all(self._k, rank=self._rank, shards=[shard]):
                 writer.write_table(table)
         yield file

@@ -5,10 +5,10 @@ from typing import TypeAlias
 from tfx.types.artifact import Artifact
 from tfx.types.experimental.simple_artifacts import Dataset, File
 
-from nextwatch.features.store import Store
+from nextwatch.features.log_store import LogStore
 from nextwatch.schemas.settings import Settings
-from nextwatch.schemas.storage import place
 from nextwatch.schemas.summary import Window
+from nextwatch.storage.files import to_path
 
 # Stock types, since a Kubeflow container cannot import one that a package defines.
 Logs: TypeAlias = Dataset
@@ -21,8 +21,8 @@ NearestNeighbours: TypeAlias = File
 
 def open_store(
     config: Settings, logs: Artifact, window: Artifact, stats: Artifact | None = None
-) -> tuple[Store, Window]:
+) -> tuple[LogStore, Window]:
     """What most stages start from."""
-    span = Window.read(place(window.uri))
-    totals = place(stats.uri) if stats else None
-    return Store(place(logs.uri), config, span.as_of, totals, span.start), span
+    span = Window.read(to_path(window.uri))
+    totals = to_path(stats.uri) if stats else None
+    return LogStore(to_path(logs.uri), config, span.as_of, totals, span.start), span

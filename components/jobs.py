@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import apache_beam as beam
 
-from nextwatch.components.progress import report_progress
-from nextwatch.schemas.storage import drafted, remove_file
+from nextwatch.progress import report_progress
+from nextwatch.storage.files import local_for_writing, remove_file
 
 Result = TypeVar("Result")
 
@@ -32,7 +32,7 @@ def collect(results: beam.PCollection, scratch: Path) -> list[Any]:
     file = scratch / "results.pickle"
 
     def hand_over(everything: list[Any]) -> None:
-        with drafted(file) as local:
+        with local_for_writing(file) as local:
             local.write_bytes(pickle.dumps(everything))
 
     _ = results | "Gather" >> beam.combiners.ToList() | "Hand over" >> beam.Map(hand_over)

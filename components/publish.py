@@ -10,8 +10,13 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
+import pyarrow as pa
 from tfx.types.standard_artifacts import Model, ModelBlessing, ModelEvaluation, PushedModel
 
+from nextwatch.arrays.ids import row_hashes
+from nextwatch.arrays.threads import in_threads
+from nextwatch.bundles.output import Output
+from nextwatch.bundles.registry import Registry
 from nextwatch.components.annotations import (
     InputArtifact,
     OutputArtifact,
@@ -26,27 +31,24 @@ from nextwatch.components.artifacts import (
     open_store,
 )
 from nextwatch.components.trainer.layout import SAVED_MODEL_FOLDER, STATE_FOLDER
-from nextwatch.features.store import Store
-from nextwatch.features.threads import in_threads
+from nextwatch.errors import RefusedError
+from nextwatch.features.log_store import LogStore
 from nextwatch.schemas import manifest as layout
 from nextwatch.schemas.config import Config
-from nextwatch.schemas.errors import RefusedError
 from nextwatch.schemas.manifest import Manifest, Probe
-from nextwatch.schemas.output import Output
 from nextwatch.schemas.profile import Profile
 from nextwatch.schemas.settings import TABLES
-from nextwatch.schemas.storage import (
-    checksum,
-    copy,
-    is_file,
-    place,
-    sizes_in,
-)
 from nextwatch.schemas.summary import Evaluation, TrainingSummary, Verdict, Window
 from nextwatch.schemas.time import to_datetime
 from nextwatch.serving.recommender import Recommender
 from nextwatch.serving.removed import apply_catalogue
-from nextwatch.storage.registry import Registry
+from nextwatch.storage.files import (
+    checksum,
+    copy,
+    is_file,
+    sizes_in,
+    to_path,
+)
 
 _PROBE_USERS = 4
 _BESIDE_THE_MODEL = (
@@ -79,44 +81,48 @@ def publish(
     ranker: InputArtifact[Model] = None,
     totals: InputArtifact[DailyTotals] = None,
 ) -> None:
-    decided = Verdict.read(place(verdict.uri))
+    decided = Verdict.read(to_path(verdict.uri))
     if decided.refusals:
         raise RefusedError("; ".join(decided.refusals))
     config = Config.model_validate_json(settings)
     store, span = open_store(config, logs, window)
-    models = [place(candidate.uri)]
+    models = [to_path(candidate.uri)]
     parts = [
-        (layout.CANDIDATE_FOLDER, place(candidate.uri) / SAVED_MODEL_FOLDER),
-        (layout.VIDEO_VECTORS_FILE, place(candidate.uri) / layout.VIDEO_VECTORS_FILE),
-        (layout.INDEX_FOLDER, place(index.uri)),
-        (Evaluation.file, place(evaluation.uri) / Evaluation.file),
-        (Profile.file, place(window.uri) / Profile.file),
-        (f"{layout.TRAINING_FOLDER}/candidate", place(candidate.uri) / STATE_FOLDER),
+        (layout.CANDIDATE_FOLDER, to_path(candidate.uri) / SAVED_MODEL_FOLDER),
+        (layout.VIDEO_VECTORS_FILE, to_path(candidate.uri) / layout.VIDEO_VECTORS_FILE),
+        (layout.INDEX_FOLDER, to_path(index.uri)),
+        (Evaluation.file, to_path(evaluation.uri) / Evaluation.file),
+        (Profile.file, to_path(window.uri) / Profile.file),
+        (f"{layout.TRAINING_FOLDER}/candidate", to_path(candidate.uri) / STATE_FOLDER),
     ]
     if ranker and not decided.ranker_dropped:
-        models.append(place(ranker.uri))
+        models.append(to_path(ranker.uri))
         parts += [
-            (layout.RANKER_FOLDER, place(ranker.uri) / SAVED_MODEL_FOLDER),
-            (layout.LOGS_FOLDER, place(totals.uri)),
-            (f"{layout.TRAINING_FOLDER}/ranker", place(ranker.uri) / STATE_FOLDER),
+            (layout.RANKER_FOLDER, to_path(ranker.uri) / SAVED_MODEL_FOLDER),
+            (layout.LOGS_FOLDER, to_path(totals.uri)),
+            (f"{layout.TRAINING_FOLDER}/ranker", to_path(ranker.uri) / STATE_FOLDER),
         ]
-    new = _header(parts, models, config, span)
+    new = _header(parts, models, config, store, span)
     assemble, prepare = (
         partial(_assemble, parts, store, new),
         partial(apply_catalogue, store.catalogue),
     )
     publication = Registry(Output(config.output)).publish(new, assemble, prepare, dated=bool(as_of))
-    publication.write(place(pushed.uri))
+    publication.write(to_path(pushed.uri))
     pushed.set_int_custom_property("pushed", int(not publication.not_live))
     pushed.set_string_custom_property("pushed_destination", str(publication.bundle))
 
 
-def _header(parts: Parts, models: list[Path], config: Config, window: Window) -> Manifest:
+def _header(
+    parts: Parts, models: list[Path], config: Config, store: LogStore, window: Window
+) -> Manifest:
     """The same parts give the same version, so a rerun finds its bundle made."""
     beside = dict.fromkeys(_BESIDE_THE_MODEL, True) | {name: {"path"} for name in TABLES}
     fingerprint = _digest(window.digest, config.model_dump_json(exclude=beside))
+    catalogue = (store.catalogue.videos, pa.table({"removed": store.catalogue.removed}))
+    offered = str([row_hashes(table).sum() for table in catalogue])
     files = [[s] if is_file(s) else [s / name for name in sizes_in(s)] for _, s in parts]
-    digest = _digest(fingerprint, *in_threads(checksum, chain.from_iterable(files)))
+    digest = _digest(fingerprint, offered, *in_threads(checksum, chain.from_iterable(files)))
     bases = {TrainingSummary.read(model).origin.base for model in models}
     return Manifest(
         version=f"{to_datetime(window.as_of):%Y%m%dT%H%M%SZ}-{digest[:10]}",
@@ -137,7 +143,7 @@ def _digest(*parts: str) -> str:
     return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
 
-def _assemble(parts: Parts, store: Store, header: Manifest, scratch: Path) -> Manifest:
+def _assemble(parts: Parts, store: LogStore, header: Manifest, scratch: Path) -> Manifest:
     for name, source in parts:
         copy(source, scratch / name)
     store.export(scratch / layout.LOGS_FOLDER, earlier=not header.config.serving.rewatch)
@@ -147,7 +153,7 @@ def _assemble(parts: Parts, store: Store, header: Manifest, scratch: Path) -> Ma
     return Manifest.read(scratch).model_copy(update={"probes": _probe(scratch, store)})
 
 
-def _probe(draft: Path, store: Store) -> list[Probe]:
+def _probe(draft: Path, store: LogStore) -> list[Probe]:
     """Loads the bundle as serving will, and asks it for a stranger's and some users' lists."""
     recommender = Recommender.load(draft)
     shards = (store.activity(shard, "watches") for shard in range(store.summary.shards))

@@ -6,6 +6,7 @@ from pathlib import Path
 import apache_beam as beam
 import numpy as np
 
+from nextwatch.arrays.columns import Ints, ints
 from nextwatch.components.annotations import (
     BeamComponentParameter,
     InputArtifact,
@@ -14,21 +15,20 @@ from nextwatch.components.annotations import (
     component,
 )
 from nextwatch.components.artifacts import Logs, TimeWindow
-from nextwatch.components.ingest.tally import refuse_many_rejected
-from nextwatch.components.ingest.tasks import REJECTED_FOLDER
 from nextwatch.components.jobs import for_each_shard
-from nextwatch.components.validate.catalogue import require_catalogue
-from nextwatch.components.validate.contents import Contents, window_contents
-from nextwatch.components.validate.profiling import profile_shard, whole_profile
-from nextwatch.features.activity import Activity
-from nextwatch.features.arrays import Ints, ints
-from nextwatch.features.store import EVENTS_AT_ONCE, Store
-from nextwatch.schemas.errors import InputError
+from nextwatch.errors import InputError
+from nextwatch.evaluation.data.catalogue import require_catalogue
+from nextwatch.evaluation.data.contents import Contents, window_contents
+from nextwatch.evaluation.data.profiling import profile_shard, whole_profile
+from nextwatch.features.log_store import EVENTS_AT_ONCE, LogStore
+from nextwatch.logs.activity import Activity
+from nextwatch.logs.ingestion import REJECTED_FOLDER
+from nextwatch.logs.tally import refuse_many_rejected
 from nextwatch.schemas.profile import Profile
 from nextwatch.schemas.settings import SplitSettings
-from nextwatch.schemas.storage import place
 from nextwatch.schemas.summary import LogsSummary, Window
 from nextwatch.schemas.time import DAY, parse_duration, to_datetime, to_moment
+from nextwatch.storage.files import to_path
 
 ENOUGH_USERS = 500
 LARGEST_SHARE = 0.25
@@ -44,16 +44,16 @@ def split(
     as_of: Parameter[str] = "",
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
-    config, folder = SplitSettings.model_validate_json(settings), place(logs.uri)
+    config, folder = SplitSettings.model_validate_json(settings), to_path(logs.uri)
     summary = LogsSummary.read(folder)
     # Not in Ingest, because TFX deletes a failed stage's output, and the rejected rows with it.
     refuse_many_rejected(summary.tables, config, folder / REJECTED_FOLDER)
     end = to_moment(as_of) if as_of else summary.last_event + 1
-    store = Store(folder, config, end, start=config.split.start(end))
-    choose_window(beam_pipeline, store, place(window.uri)).write(place(window.uri))
+    store = LogStore(folder, config, end, start=config.split.start(end))
+    choose_window(beam_pipeline, store, to_path(window.uri)).write(to_path(window.uri))
 
 
-def choose_window(pipeline: beam.Pipeline, store: Store, folder: Path) -> Window:
+def choose_window(pipeline: beam.Pipeline, store: LogStore, folder: Path) -> Window:
     """Writes the logs' profile into `folder` on the way, since every shard is read anyway."""
     settings = store.config.require(SplitSettings).split
     holdout = settings.holdout
@@ -68,7 +68,7 @@ def choose_window(pipeline: beam.Pipeline, store: Store, folder: Path) -> Window
         end = to_datetime(store.as_of).isoformat()
         raise InputError(f"watches: there is none {within}before {end}")
     require_catalogue(store, profile)
-    found = window_contents(store, contents)
+    found = window_contents(contents)
     window = partial(Window, as_of=store.as_of, start=store.start, users=users[-1], **found)
     if holdout == "last-watch":
         held = users[-1]
@@ -91,19 +91,19 @@ def choose_window(pipeline: beam.Pipeline, store: Store, folder: Path) -> Window
     )
 
 
-def _survey(store: Store, lengths: Ints, shard: int) -> tuple[Ints, Profile, Contents]:
+def _survey(store: LogStore, lengths: Ints, shard: int) -> tuple[Ints, Profile, Contents]:
     activity = (stored := store.stored(shard, *store.config.tables)).until(store.as_of, store.start)
     watches = Activity(activity.users, {"watches": activity.events["watches"]})
     counts = _count_latest(store, lengths, watches)
     return counts, profile_shard(store, activity), Contents.of(store, stored, activity)
 
 
-def _count_latest(store: Store, lengths: Ints, activity: Activity) -> Ints:
+def _count_latest(store: LogStore, lengths: Ints, activity: Activity) -> Ints:
     """Watches, and users with any, in each last stretch of the given lengths. [2, lengths]"""
     counts = np.zeros((2, len(lengths)), np.int64)
-    for past in map(store.past, activity.parts(EVENTS_AT_ONCE)):
-        shortest = np.searchsorted(lengths, store.as_of - ints(past.watches["time"]))
-        is_users_last = np.diff(ints(past.watches["user"]), append=-1) != 0
+    for timelines in map(store.timelines, activity.parts(EVENTS_AT_ONCE)):
+        shortest = np.searchsorted(lengths, store.as_of - ints(timelines.watches["time"]))
+        is_users_last = np.diff(ints(timelines.watches["user"]), append=-1) != 0
         counts[0] += np.bincount(shortest, minlength=len(lengths))
         counts[1] += np.bincount(shortest[is_users_last], minlength=len(lengths))
     return counts.cumsum(axis=1)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from tfx.dsl.io.filesystem import Filesystem
 from tfx.dsl.io.filesystem_registry import DEFAULT_FILESYSTEM_REGISTRY
 
-from nextwatch.schemas.storage import children, is_file, place, remove_tree
+from nextwatch.storage.files import children, is_file, remove_tree, to_path
 
 
 class _Buckets(Filesystem):
@@ -15,15 +15,15 @@ class _Buckets(Filesystem):
 
     @staticmethod
     def open(name: str, mode: str = "r") -> Any:
-        return place(name).open(mode)
+        return to_path(name).open(mode)
 
     @staticmethod
     def exists(path: str) -> bool:
-        return is_file(place(path)) or bool(children(place(path)))
+        return is_file(to_path(path)) or bool(children(to_path(path)))
 
     @staticmethod
     def isdir(path: str) -> bool:
-        return not is_file(place(path))
+        return not is_file(to_path(path))
 
     @staticmethod
     def makedirs(path: str) -> None:
@@ -31,7 +31,7 @@ class _Buckets(Filesystem):
 
     @staticmethod
     def rmtree(path: str) -> None:
-        remove_tree(place(path))
+        remove_tree(to_path(path))
 
 
 def register_buckets() -> None:

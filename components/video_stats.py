@@ -4,6 +4,7 @@ from pathlib import Path
 
 import apache_beam as beam
 
+from nextwatch.arrays.totals import Merger
 from nextwatch.components.annotations import (
     BeamComponentParameter,
     InputArtifact,
@@ -13,12 +14,11 @@ from nextwatch.components.annotations import (
 )
 from nextwatch.components.artifacts import DailyTotals, Logs, TimeWindow, open_store
 from nextwatch.components.jobs import for_each_shard
-from nextwatch.features.parquet import read_parquet, write_parquet
-from nextwatch.features.store import Store
-from nextwatch.features.totals import Merger
+from nextwatch.features.log_store import LogStore
 from nextwatch.features.video_stats import STATS_FILE, daily_totals, merge_totals
 from nextwatch.schemas.settings import Settings
-from nextwatch.schemas.storage import children, place, remove_tree
+from nextwatch.storage.files import children, remove_tree, to_path
+from nextwatch.storage.parquet import read_parquet, write_parquet
 
 
 @component(use_beam=True)
@@ -30,16 +30,18 @@ def video_stats(
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
     store, _ = open_store(Settings.model_validate_json(settings), logs, window)
-    write_video_stats(beam_pipeline, store, place(totals.uri))
+    write_video_stats(beam_pipeline, store, to_path(totals.uri))
 
 
-def write_video_stats(pipeline: beam.Pipeline, store: Store, folder: Path) -> None:
+def write_video_stats(pipeline: beam.Pipeline, store: LogStore, folder: Path) -> None:
     """The shards' totals meet as files. Beam's shuffle would hold several copies of them all."""
     parts, merger = folder / "parts", Merger(merge_totals)
 
     def write_part(shard: int) -> None:
-        pasts = store.pasts(shard, "watches", "impressions")
-        if totals := [daily_totals(past.impressions, store.as_of) for past in pasts]:
+        timeline_groups = store.timeline_groups(shard, "watches", "impressions")
+        if totals := [
+            daily_totals(timelines.impressions, store.as_of) for timelines in timeline_groups
+        ]:
             write_parquet(merge_totals(totals), parts / f"{shard}.parquet")
 
     for_each_shard(pipeline, store.summary.shards, write_part, folder)

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nextwatch.features.arrays import Floats, contiguous, exploded, floats, ints, positions
-from nextwatch.features.catalogue import Catalogue
-from nextwatch.features.ids import IdIndex
+from nextwatch.arrays.columns import Floats, contiguous, exploded, floats, ints, positions
+from nextwatch.arrays.ids import IdIndex
+from nextwatch.logs.catalogue import Catalogue
 from nextwatch.schemas.time import DAY
 
 MOST_PER_VIDEO = 16

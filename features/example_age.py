@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextwatch.features.arrays import Floats, Ints
+from nextwatch.arrays.columns import Floats, Ints
 from nextwatch.schemas.time import DAY
 
 

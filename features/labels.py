@@ -2,25 +2,25 @@
 
 import numpy as np
 
-from nextwatch.features.arrays import Floats, Ints, ints, positions
+from nextwatch.arrays.columns import Floats, Ints, ints, positions
+from nextwatch.arrays.ids import id_hash, scramble
 from nextwatch.features.example_age import example_age
-from nextwatch.features.ids import id_hash, scramble
 from nextwatch.features.moments import Moments
-from nextwatch.features.past import Past
 from nextwatch.features.split import cutoffs
+from nextwatch.features.timelines import Timelines
 from nextwatch.schemas.settings import Seeded
 from nextwatch.schemas.summary import Window
 
 FEWEST_OLDER = 100
 
 
-def training_labels(past: Past, ends: Ints) -> Moments:
+def training_labels(timelines: Timelines, ends: Ints) -> Moments:
     """A moment for each chosen watch before its user's end, with `label` and `weight`."""
-    users, times = ints(past.watches["user"]), ints(past.watches["time"])
-    rows, weights = _choose(past, np.flatnonzero(times < ends[users]))
+    users, times = ints(timelines.watches["user"]), ints(timelines.watches["time"])
+    rows, weights = _choose(timelines, np.flatnonzero(times < ends[users]))
     ages = example_age(times[rows], ends[users[rows]])
-    labels = _at_watches(past, rows).with_columns(weight=weights, example_age=ages)
-    if past.examples.labels == "held-out":
+    labels = _at_watches(timelines, rows).with_columns(weight=weights, example_age=ages)
+    if timelines.examples.labels == "held-out":
         return _surround(labels, rows, ends)
     return labels
 
@@ -28,35 +28,35 @@ def training_labels(past: Past, ends: Ints) -> Moments:
 def refresh_labels(labels: Moments, window: Window) -> Ints:
     """The rows that a refresh trains on: the hold-out's, among as many older ones to keep those."""
     share = max(window.holdout_watches / window.training_watches, FEWEST_OLDER / window.users)
-    is_new = labels.times >= cutoffs(labels.past, window)[labels.users]
+    is_new = labels.times >= cutoffs(labels.timelines, window)[labels.users]
     return np.flatnonzero(is_new | (labels.lots() < share))
 
 
-def holdout_labels(past: Past, starts: Ints) -> Moments:
+def holdout_labels(timelines: Timelines, starts: Ints) -> Moments:
     """A moment for each user's first watch from the start of their hold-out."""
-    users = ints(past.watches["user"])
-    held_out = np.flatnonzero(ints(past.watches["time"]) >= starts[users])
+    users = ints(timelines.watches["user"])
+    held_out = np.flatnonzero(ints(timelines.watches["time"]) >= starts[users])
     firsts = held_out[positions(users[held_out]) == 0]
-    return _at_watches(past, firsts).with_columns(weight=np.ones(len(firsts)))
+    return _at_watches(timelines, firsts).with_columns(weight=np.ones(len(firsts)))
 
 
-def _at_watches(past: Past, rows: Ints) -> Moments:
-    watches = past.watches.take(rows)
-    return Moments(past, watches).with_columns(label=watches["video"])
+def _at_watches(timelines: Timelines, rows: Ints) -> Moments:
+    watches = timelines.watches.take(rows)
+    return Moments(timelines, watches).with_columns(label=watches["video"])
 
 
-def _choose(past: Past, eligible: Ints) -> tuple[Ints, Floats]:
+def _choose(timelines: Timelines, eligible: Ints) -> tuple[Ints, Floats]:
     """At most `per_user` of each user's watches, weighted so that all users weigh the same."""
-    settings = past.examples
+    settings = timelines.examples
     if settings.per_user == "all":
         return eligible, np.ones(len(eligible))
-    users = ints(past.watches["user"])[eligible]
+    users = ints(timelines.watches["user"])[eligible]
     watch_count = np.bincount(users)[users]
 
     # A watch's lot depends on the seed, its user and its place in their timeline, and on no more.
-    user_hashes = id_hash(past.activity.users["user"])[users]
+    user_hashes = id_hash(timelines.activity.users["user"])[users]
     place = positions(users)
-    lots = scramble(user_hashes ^ scramble(place + (past.config.require(Seeded).seed << 32)))
+    lots = scramble(user_hashes ^ scramble(place + (timelines.config.require(Seeded).seed << 32)))
     by_user_and_lot = np.argsort(
         (users << 32) | (lots >> np.uint64(32)).astype(np.int64), kind="stable"
     )
@@ -72,7 +72,7 @@ def _choose(past: Past, eligible: Ints) -> tuple[Ints, Floats]:
 
 def _surround(labels: Moments, rows: Ints, ends: Ints) -> Moments:
     """Moves each moment half a history past its label, which is hidden from the history."""
-    past = labels.past
-    last_rows = past.watches_by_user.before(labels.users, ends[labels.users]).stop - 1
-    newest = np.minimum(rows + past.examples.history // 2, last_rows)
-    return labels.with_columns(time=ints(past.watches["time"])[newest] + 1, hidden_watch=rows)
+    timelines = labels.timelines
+    last_rows = timelines.watches_by_user.before(labels.users, ends[labels.users]).stop - 1
+    newest = np.minimum(rows + timelines.examples.history // 2, last_rows)
+    return labels.with_columns(time=ints(timelines.watches["time"])[newest] + 1, hidden_watch=rows)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.features.arrays import Floats, Hashes, Ints, contiguous, exploded, ints, positions
-from nextwatch.features.cached import cached
-from nextwatch.features.ids import id_hash, pair_hash, scramble
-from nextwatch.features.past import Past
+from nextwatch.arrays.cached import cached
+from nextwatch.arrays.columns import Floats, Hashes, Ints, contiguous, exploded, ints, positions
+from nextwatch.arrays.ids import id_hash, pair_hash, scramble
 from nextwatch.features.timeline import Span
+from nextwatch.features.timelines import Timelines
 from nextwatch.features.video_stats import Engagement
 from nextwatch.schemas.settings import Settings
 from nextwatch.schemas.time import parse_duration
@@ -18,7 +18,7 @@ from nextwatch.schemas.time import parse_duration
 
 @dataclass(frozen=True)
 class Moments:
-    past: Past
+    timelines: Timelines
     rows: pa.Table
     """For each moment the `user` number and `time`, and whatever else is known at it: `video`,
     context, `seed_video`, `source`, `score`, and for a training example `example_age`."""
@@ -35,8 +35,8 @@ class Moments:
 
     def under(self, config: Settings) -> "Moments":
         """As a model that was trained with other settings would see them."""
-        same = config is self.past.config
-        return self if same else replace(self, past=replace(self.past, config=config))
+        same = config is self.timelines.config
+        return self if same else replace(self, timelines=replace(self.timelines, config=config))
 
     def with_columns(self, **columns: object) -> "Moments":
         held = dict(zip(self.rows.column_names, self.rows.columns, strict=True))
@@ -52,23 +52,23 @@ class Moments:
 
     @cached
     def user_ids(self) -> pa.Array:
-        return contiguous(self.past.activity.users["user"].take(self.users))
+        return contiguous(self.timelines.activity.users["user"].take(self.users))
 
     @cached
     def watched(self) -> Span:
         """Everything that the user had watched."""
-        return self.past.watches_by_user.before(self.users, self.times)
+        return self.timelines.watches_by_user.before(self.users, self.times)
 
     @cached
     def videos(self) -> pa.Table:
         """The catalogue's row for each moment's video."""
-        return self.past.catalogue.describe(self.rows["video"])
+        return self.timelines.catalogue.describe(self.rows["video"])
 
     @cached
     def shown(self) -> Span:
         """The user's earlier impressions of each moment's video."""
         pairs = pair_hash(self.users, self.rows["video"])
-        return self.past.impressions_by_video.before(pairs, self.times)
+        return self.timelines.impressions_by_video.before(pairs, self.times)
 
     @cached
     def user_and_channel(self) -> Hashes:
@@ -82,26 +82,26 @@ class Moments:
 
     @cached
     def engagement(self) -> Engagement:
-        assert self.past.stats
-        within = parse_duration(self.past.ranker.recent)
-        return self.past.stats.engagement(self.rows["video"], self.times, within)
+        assert self.timelines.stats
+        within = parse_duration(self.timelines.ranker.recent)
+        return self.timelines.stats.engagement(self.rows["video"], self.times, within)
 
     def lots(self) -> Floats:
         """In [0, 1], by each moment's user and its place among theirs. Users must be in order."""
-        users = id_hash(self.past.activity.users["user"])[self.users]
+        users = id_hash(self.timelines.activity.users["user"])[self.users]
         return np.asarray(scramble(scramble(users) ^ scramble(positions(self.users))) / 2.0**64)
 
     def seen(self) -> tuple[Ints, pa.Array]:
         """Every watched video, with the moment at which it is one."""
         moments = np.repeat(np.arange(len(self)), self.watched.count)
-        return moments, contiguous(self.past.watches["video"].take(self.watched.rows))
+        return moments, contiguous(self.timelines.watches["video"].take(self.watched.rows))
 
     def ever_seen(self) -> tuple[Ints, pa.Array]:
         """The same, with those from before the window."""
         moments, videos = self.seen()
-        if not (earlier := self.past.earlier_watches):
+        if not (earlier := self.timelines.earlier_watches):
             return moments, videos
-        span = self.past.earlier_by_user.before(self.users, self.times)
+        span = self.timelines.earlier_by_user.before(self.users, self.times)
         return (
             np.append(moments, np.repeat(np.arange(len(self)), span.count)),
             pa.concat_arrays([videos, contiguous(earlier["video"].take(span.rows))]),

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.features.arrays import Floats, Ints, flags, floats, ints
-from nextwatch.features.ids import pair_hash
+from nextwatch.arrays.columns import Floats, Ints, flags, floats, ints
+from nextwatch.arrays.ids import pair_hash
 from nextwatch.features.timeline import Timeline
 from nextwatch.schemas.tables import Impressions
 from nextwatch.schemas.time import parse_duration

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextwatch.features.arrays import contiguous, exploded, flags, lists
+from nextwatch.arrays.columns import contiguous, exploded, flags, lists
 
 # In these scripts a space, if there is one, does not mark the unit that searches share. Each
 # character is a unigram, so that their bigrams are the usual character pairs.

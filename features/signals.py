@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextwatch.features.arrays import Floats, Ints, contiguous, exploded, flags, floats, ints, lists
+from nextwatch.arrays.columns import Floats, Ints, contiguous, exploded, flags, floats, ints, lists
 from nextwatch.features.moments import Moments
 from nextwatch.features.timeline import Span
 from nextwatch.schemas.columns import attribute_name
@@ -29,19 +29,19 @@ def compute(features: Iterable[Feature], at: Moments) -> dict[str, pa.Array]:
 
 def _value(feature: Feature, at: Moments) -> Any:
     """A computed signal, or else the column of that name in the moment, the user or the video."""
-    name, users = feature.name, at.past.activity.users
+    name, users = feature.name, at.timelines.activity.users
     if name in _SIGNALS:
         return _SIGNALS[name](at)
     if name in at.rows.schema.names:
         return at.rows[name]
     if name in users.schema.names:
         return users[name].take(at.users)
-    if name in at.past.catalogue.videos.schema.names:
+    if name in at.timelines.catalogue.videos.schema.names:
         return at.videos[name]
     if feature.logged:
         return None  # The request leaves it out.
     if name.startswith(match_name("")):
-        matches = at.past.ranker.matches.items()
+        matches = at.timelines.ranker.matches.items()
         return {match_name(own): partial(_match, at, own, other) for own, other in matches}[name]()
     raise LookupError(f"the feature {name!r} is no column, and has no function in {__name__}")
 
@@ -76,7 +76,7 @@ def example_age(at: Moments) -> Any:
 
 @_signal
 def history(at: Moments) -> pa.Array:
-    length, videos = at.past.examples.history, at.past.watches["video"]
+    length, videos = at.timelines.examples.history, at.timelines.watches["video"]
     if "hidden_watch" not in at.rows.column_names:
         return at.watched.last(length).gather(videos)
     around = at.watched.last(length + 1)
@@ -88,21 +88,21 @@ def history(at: Moments) -> pa.Array:
 @_signal
 def searches(at: Moments) -> pa.Array:
     """The tokens of the latest searches, in one bag."""
-    latest = at.past.searches_by_user.before(at.users, at.times)
-    latest = latest.last(at.past.examples.searches)
-    search_of_token, tokens = exploded(at.past.search_tokens.take(latest.rows))
+    latest = at.timelines.searches_by_user.before(at.users, at.times)
+    latest = latest.last(at.timelines.examples.searches)
+    search_of_token, tokens = exploded(at.timelines.search_tokens.take(latest.rows))
     moment_of_search = np.repeat(np.arange(len(at)), latest.count)
     return lists(tokens, np.bincount(moment_of_search[search_of_token], minlength=len(at)))
 
 
 @_signal
 def last_watched(at: Moments) -> pa.Array:
-    return pc.binary_join(at.watched.last(1).gather(at.past.watches["video"]), "")
+    return pc.binary_join(at.watched.last(1).gather(at.timelines.watches["video"]), "")
 
 
 @_signal
 def recently_watched(at: Moments) -> pa.Array:
-    return at.watched.last(at.past.ranker.history).gather(at.past.watches["video"])
+    return at.watched.last(at.timelines.ranker.history).gather(at.timelines.watches["video"])
 
 
 @_signal
@@ -127,19 +127,19 @@ def days_since_shown(at: Moments) -> Floats:
 
 @_signal
 def channel_watches(at: Moments) -> Ints:
-    return at.past.watches_by_channel.before(at.user_and_channel, at.times).count
+    return at.timelines.watches_by_channel.before(at.user_and_channel, at.times).count
 
 
 @_signal
 def channel_seconds(at: Moments) -> Floats:
-    plays = at.past.plays_by_channel.before(at.user_and_channel, at.times)
+    plays = at.timelines.plays_by_channel.before(at.user_and_channel, at.times)
     return plays.total("watch_time") / SECOND
 
 
 @_signal
 def topic_watches(at: Moments) -> Ints:
     """Recent watches on whichever of the video's topics has the most."""
-    moments, recent = _same_topic(at, within=parse_duration(at.past.ranker.recent))
+    moments, recent = _same_topic(at, within=parse_duration(at.timelines.ranker.recent))
     most = np.zeros(len(at), np.int64)
     np.maximum.at(most, moments, recent.count)
     return most
@@ -182,7 +182,7 @@ def video_seconds(at: Moments) -> Floats:
 
 def _match(at: Moments, user_column: str, video_column: str) -> Floats:
     """1 if the video has the user's value, 0 if it has only others, NaN if either has none."""
-    wanted = at.past.activity.users[attribute_name("user", user_column)].take(at.users)
+    wanted = at.timelines.activity.users[attribute_name("user", user_column)].take(at.users)
     moments, offered = exploded(at.videos[attribute_name("video", video_column)])
     matched = np.full(len(at), np.nan)
     np.fmax.at(matched, moments, flags(pc.equal(wanted.take(moments), offered)).astype(float))
@@ -190,12 +190,12 @@ def _match(at: Moments, user_column: str, video_column: str) -> Floats:
 
 
 def _per_recent_impression(at: Moments, amount: str) -> Floats:
-    within = parse_duration(at.past.ranker.recent)
-    recent = at.past.outcomes_by_user.before(at.users, at.times, within)
+    within = parse_duration(at.timelines.ranker.recent)
+    recent = at.timelines.outcomes_by_user.before(at.users, at.times, within)
     return np.asarray(recent.total(amount) / np.where(recent.count, recent.count, np.nan))
 
 
 def _same_topic(at: Moments, within: int | None = None) -> tuple[Ints, Span]:
     """For each topic of each moment's video: the moment, and the user's earlier watches on it."""
     moments, pairs = at.user_and_topics
-    return moments, at.past.watches_by_topic.before(pairs, at.times[moments], within)
+    return moments, at.timelines.watches_by_topic.before(pairs, at.times[moments], within)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.features.arrays import Floats, Hashes, Ints, lists, offsets, ranges
+from nextwatch.arrays.columns import Floats, Hashes, Ints, lists, offsets, ranges
 
 
 class Timeline:

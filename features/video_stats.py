@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.features.arrays import Floats, Ints, flags, floats, ints
-from nextwatch.features.ids import id_hash
-from nextwatch.features.parquet import read_parquet
+from nextwatch.arrays.columns import Floats, Ints, flags, floats, ints
+from nextwatch.arrays.ids import id_hash
+from nextwatch.arrays.totals import summed
 from nextwatch.features.timeline import Timeline
-from nextwatch.features.totals import summed
 from nextwatch.schemas.time import DAY, MILLISECOND, SECOND
+from nextwatch.storage.parquet import read_parquet
 
 STATS_FILE = "video_stats.parquet"
 PRIOR_IMPRESSIONS = 20

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextwatch.features.arrays import Flags, contiguous, flags, floats, ints, offsets
-from nextwatch.features.catalogue import Catalogue
+from nextwatch.arrays.columns import Flags, contiguous, flags, floats, ints, offsets
+from nextwatch.logs.catalogue import Catalogue
 from nextwatch.schemas.tables import Watches
 from nextwatch.schemas.time import SECOND, parse_duration
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
-from nextwatch.models.embeddings import Batch, Embeddings, embed
+from nextwatch.models.layers.embeddings import Batch, Embeddings, embed
 from nextwatch.schemas.features import Feature
 
 
@@ -15,7 +15,7 @@ class Model:
     features: Sequence[Feature]
     """What the network sees."""
     embeddings: Embeddings
-    network: keras.layers.Layer
+    layers: keras.layers.Layer
 
     @property
     def training_features(self) -> Sequence[Feature]:

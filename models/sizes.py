@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from nextwatch.schemas.features import SEARCH_SPACE, VIDEO_SPACE
-from nextwatch.schemas.sections import Network, Serving
+from nextwatch.schemas.sections import NetworkSettings, Serving
 from nextwatch.schemas.settings import (
     CandidateTrainerSettings,
     RankerTrainerSettings,
@@ -47,14 +47,14 @@ def _widths(vocabularies: Mapping[str, int]) -> dict[str, int]:
     return {name: embedding_width(ids) for name, ids in vocabularies.items()}
 
 
-def most_epochs(settings: Network, examples: int) -> float:
+def most_epochs(settings: NetworkSettings, examples: int) -> float:
     """A small log is passed over until it stops teaching, and a huge one twice."""
     if settings.epochs != "auto":
         return settings.epochs
     return min(max(_EXAMPLES_SEEN / examples, 2), 30)
 
 
-def batch_size(settings: Network, examples: int) -> int:
+def batch_size(settings: NetworkSettings, examples: int) -> int:
     """A power of two that gives an epoch at least a hundred steps, where that is practical."""
     if settings.batch_size != "auto":
         return settings.batch_size

@@ -1,1 +1,1 @@
-"""The DAG, its runner and the command line."""
+"""The DAG, its local runner and the schedulers."""

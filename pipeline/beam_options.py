@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nextwatch.features.threads import thread_count
+from nextwatch.arrays.threads import thread_count
 from nextwatch.schemas.config import Config
 
 IN_PROCESS = ["--runner=FnApiRunner", "--direct_num_workers=1", "--direct_running_mode=in_memory"]

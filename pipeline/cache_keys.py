@@ -4,17 +4,16 @@ import hashlib
 import re
 from collections.abc import Mapping
 from functools import cache
-from importlib import metadata, resources
+from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from nextwatch.bundles.output import Output
+from nextwatch.components.resolve import resolve
 from nextwatch.schemas.inputs import Inputs
-from nextwatch.schemas.output import Output
-from nextwatch.schemas.summary import StageRun, Window
-from nextwatch.storage.registry import Registry
+from nextwatch.schemas.summary import StageRun
 
-_LOOK_AT_LIVE = ("Validate", "Gate", "Publish")
-_WARM_STARTED = ("CandidateTrainer", "RankerTrainer")
 _LIBRARIES = (
     *("apache-beam", "duckdb", "keras", "numpy", "pyarrow", "scann"),
     *("tensorflow", "tensorflow-transform", "tfx", "tfx-bsl"),
@@ -27,11 +26,11 @@ def cache_key(stage: Any, inputs: Inputs, run_id: str, done: Mapping[str, StageR
     parts: list[object] = [_library_versions(), *(_source(m) for m in modules_of(stage))]
     if stage.id == "Ingest":
         parts.append(inputs.files)
-    if stage.id in _LOOK_AT_LIVE:
+    if stage.id in ("LiveBundle", "BaseBundle"):
+        window = done["Split"].output if stage.inputs else None
+        parts.append(resolve(Output(inputs.config.output), window).model_dump_json())
+    if stage.id == "Publish":
         parts.append(run_id)
-    if stage.id in _WARM_STARTED and inputs.config.warm_starts:
-        base = Registry(Output(inputs.config.output)).base_for(Window.read(done["Split"].output))
-        parts.append(base and base.version)
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
@@ -51,8 +50,12 @@ def modules_of(stage: Any) -> list[str]:
 def _source(module: str) -> str | None:
     if not module.startswith("nextwatch."):
         return None
-    _, layer, *inner = module.split(".")
-    path = Path(str(resources.files(f"nextwatch.{layer}")), *inner)
+    _, top, *inner = module.split(".")
+    found = find_spec(f"nextwatch.{top}")
+    if not found or not found.origin:
+        return None
+    home = Path(found.origin)
+    path = Path(home.parent if found.submodule_search_locations else home.with_suffix(""), *inner)
     files = (path / "__init__.py", path.with_suffix(".py"))
     return next((file.read_text(encoding="utf-8") for file in files if file.is_file()), None)
 

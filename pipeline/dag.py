@@ -7,26 +7,27 @@ from tfx.components.trainer.component import Trainer
 from tfx.orchestration.pipeline import Pipeline
 from tfx.proto.trainer_pb2 import EvalArgs
 
+from nextwatch.bundles.output import Output
 from nextwatch.components.evaluate.component import evaluate
 from nextwatch.components.examples.component import make_examples
 from nextwatch.components.gate.component import gate
 from nextwatch.components.index import build_index
 from nextwatch.components.ingest.component import ingest
 from nextwatch.components.publish import publish
+from nextwatch.components.resolve import resolve_bundle
 from nextwatch.components.split import split
 from nextwatch.components.transform.component import transform
 from nextwatch.components.validate.examples import validate_examples
 from nextwatch.components.validate.logs import validate_logs
 from nextwatch.components.video_stats import video_stats
+from nextwatch.models.network import Network
+from nextwatch.models.networks import CANDIDATE, RANKER
 from nextwatch.pipeline.beam_options import IN_PROCESS, beam_options, small_job_options
 from nextwatch.schemas.inputs import Inputs
-from nextwatch.schemas.output import Output
 from nextwatch.schemas.settings import (
-    EXAMPLES_SETTINGS,
-    TRAINER_SETTINGS,
-    TRANSFORM_SETTINGS,
     GateSettings,
     IngestSettings,
+    InOutput,
     ListSettings,
     Settings,
     SplitSettings,
@@ -39,26 +40,32 @@ def build_pipeline(inputs: Inputs, as_of: Any = "", until: str = "publish") -> P
     config, dag = inputs.config, _Dag(inputs)
     logs = dag.add("Ingest", ingest(settings=IngestSettings.json_from(config), as_of=as_of))
     window = dag.add("Split", split(**logs, settings=SplitSettings.json_from(config), as_of=as_of))
+    in_output = InOutput.json_from(config)
     if until != "examples":
+        live = dag.add("LiveBundle", resolve_bundle(settings=in_output))["bundle"]
         settings, empty = ValidateSettings.json_from(config), " ".join(inputs.empty_tables)
-        dag.add("Validate", validate_logs(**window, settings=settings, empty_tables=empty))
+        dag.add(
+            "Validate", validate_logs(**window, live=live, settings=settings, empty_tables=empty)
+        )
+
     data = {**logs, **window}
-    examples = {"candidate": dag.examples("Candidate", "candidate", data)}
+    examples: dict[Network, Any] = {CANDIDATE: dag.examples("Candidate", CANDIDATE, data)}
     totals = {}
     if config.has_ranker:
         totals = dag.add("VideoStats", video_stats(**data, settings=Settings.json_from(config)))
-        examples["ranker"] = dag.examples("Ranker", "ranker", data | totals)
+        examples[RANKER] = dag.examples("Ranker", RANKER, data | totals)
     if until == "examples":
         return dag.pipeline()
 
-    models = {stage: dag.train(stage.title(), stage, own) for stage, own in examples.items()}
+    base = dag.add("BaseBundle", resolve_bundle(**window, settings=in_output))["bundle"]
+    models = {own.name: dag.train(own.name.title(), own, examples[own], base) for own in examples}
     trained = {**data, **totals, **models}
     evaluation = dag.add("Evaluate", evaluate(**trained, settings=ListSettings.json_from(config)))
-    judged = {**data, **evaluation, "settings": GateSettings.json_from(config)}
+    judged = {**data, **evaluation, "live": live, "settings": GateSettings.json_from(config)}
     verdict = dag.add("Gate", gate(**judged, candidate=models["candidate"]))
 
-    everything = dag.examples("Refresh", "candidate", data, whole_window=True)
-    refreshed = dag.train("Refresh", "candidate", everything, base_model=models["candidate"])
+    everything = dag.examples("Refresh", CANDIDATE, data, whole_window=True)
+    refreshed = dag.train("Refresh", CANDIDATE, everything, models["candidate"], refresh=True)
     index = dag.add("Index", build_index(model=refreshed))
     parts = {**trained, "candidate": refreshed, **index, **evaluation, **verdict}
     # Without Beam's options, which may hold keys.
@@ -80,29 +87,38 @@ class _Dag:
         return dict(stage.outputs)
 
     def examples(
-        self, name: str, stage: str, data: dict[str, Any], whole_window: bool = False
+        self, name: str, network: Network, data: dict[str, Any], whole_window: bool = False
     ) -> dict[str, Any]:
         """The TFRecords, their statistics, and TF-Transform's graph for them."""
-        settings = EXAMPLES_SETTINGS[stage].json_from(self._config)
-        maker = make_examples(**data, settings=settings, stage=stage, whole_window=whole_window)
+        settings = network.examples_settings.json_from(self._config)
+        maker = make_examples(
+            **data, settings=settings, network=network.name, whole_window=whole_window
+        )
         examples = self.add(f"{name}Examples", maker)
         if not whole_window:
             statistics = StatisticsGen(**examples, exclude_splits=["train", "eval"])
             measured = self.add(f"{name}Statistics", statistics.with_beam_pipeline_args(IN_PROCESS))
             self.add(f"{name}Validator", validate_examples(**examples, **measured))
-        settings = TRANSFORM_SETTINGS[stage].json_from(self._config)
-        analysis = transform(**examples, settings=settings, stage=stage)
+        settings = network.transform_settings.json_from(self._config)
+        analysis = transform(**examples, settings=settings, network=network.name)
         small = small_job_options(self._config)
         graph = self.add(f"{name}Transform", analysis.with_beam_pipeline_args(small))
         return examples | graph
 
-    def train(self, name: str, stage: str, examples: dict[str, Any], base_model: Any = None) -> Any:
-        settings = TRAINER_SETTINGS[stage].json_from(self._config)
+    def train(
+        self,
+        name: str,
+        network: Network,
+        examples: dict[str, Any],
+        base_model: Any,
+        refresh: bool = False,
+    ) -> Any:
+        settings = network.trainer_settings.json_from(self._config)
         trainer = Trainer(
             **examples,
             base_model=base_model,
             run_fn="nextwatch.components.trainer.run.run_fn",
-            custom_config={"stage": stage, "settings": settings},
+            custom_config={"network": network.name, "settings": settings, "refresh": refresh},
             # Validation is a slice of the training split. The hold-out is never trained by.
             eval_args=EvalArgs(splits=["train"]),
         )

@@ -4,28 +4,29 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from unittest.mock import patch
+from typing import Any
 
 from ml_metadata.proto.metadata_store_pb2 import Execution
 from tfx.dsl.compiler.compiler import Compiler
 from tfx.dsl.compiler.constants import PIPELINE_RUN_ID_PARAMETER_NAME
-from tfx.orchestration.local.local_dag_runner import LocalDagRunner
+from tfx.orchestration.local import runner_utils
+from tfx.orchestration.metadata import Metadata as TfxMetadata
 from tfx.orchestration.pipeline import Pipeline
-from tfx.orchestration.portable import launcher
+from tfx.orchestration.portable.launcher import Launcher
 from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtime_parameter
 
 from nextwatch.components.tfx_storage import register_buckets
 from nextwatch.pipeline.memory import PeakMemory
-from nextwatch.pipeline.metadata import Metadata
+from nextwatch.runs.metadata import Metadata
 from nextwatch.schemas.inputs import Inputs
-from nextwatch.schemas.storage import remove_tree
 from nextwatch.schemas.summary import StageRun
 from nextwatch.serving.memory import release_memory
+from nextwatch.storage.files import remove_tree
 from nextwatch.storage.inventory import claim, remove_artifact, take_inventory
 
 
 class LocalRun:
-    """TFX's local runner has no callbacks, so it is given each stage as a pipeline of its own."""
+    """TFX's local runner has no callbacks, so each stage is given to its launcher in turn."""
 
     def __init__(self, pipeline: Pipeline, run_id: str, inputs: Inputs, metadata: Metadata) -> None:
         register_buckets()
@@ -33,25 +34,22 @@ class LocalRun:
         self._run_id, self._inputs, self._metadata = run_id, inputs, metadata
         self._compiled = Compiler().compile(pipeline)
         substitute_runtime_parameter(self._compiled, {PIPELINE_RUN_ID_PARAMETER_NAME: run_id})
-        self._nodes = {node.pipeline_node.node_info.id: node for node in self._compiled.nodes}
+        self._nodes = {n.pipeline_node.node_info.id: n.pipeline_node for n in self._compiled.nodes}
 
     def run(self, stage: str, cache_key: str) -> StageRun:
-        started, metadata, alone = time.perf_counter(), self._metadata, type(self._compiled)()
-        alone.CopyFrom(self._compiled)
-        del alone.nodes[:]
-        alone.nodes.append(self._nodes[stage])
-        parameters = alone.nodes[0].pipeline_node.parameters.parameters
-        parameters["cache_key"].field_value.string_value = cache_key
+        started, metadata, node = time.perf_counter(), self._metadata, self._nodes[stage]
+        node.parameters.parameters["cache_key"].field_value.string_value = cache_key
+
         metadata.sweep(stage)
         home, number = metadata.output.artifacts / stage, str(metadata.next_execution())
-        claimed = [home / key / number for key in alone.nodes[0].pipeline_node.outputs.outputs]
+        claimed = [home / key / number for key in node.outputs.outputs]
         for folder in claimed:
             claim(folder)
-        with _confined(), PeakMemory() as memory:
-            LocalDagRunner().run_with_ir(alone)
+        with _without_arguments(), PeakMemory() as memory:
+            self._launcher(node).launch()
         execution = metadata.execution(self._run_id, stage)
         outputs = metadata.outputs(execution)
-        if outputs.keys() != set(alone.nodes[0].pipeline_node.outputs.outputs):
+        if outputs.keys() != set(node.outputs.outputs):
             # TFX takes that for a stage which is not needed, and passes over it.
             raise RuntimeError(f"{stage} found no inputs in ML Metadata; start a new run")
         if not (cached := execution.last_known_state == Execution.CACHED):
@@ -73,13 +71,35 @@ class LocalRun:
             outputs=outputs,
         )
 
+    def _launcher(self, node: Any) -> Launcher:
+        deployment = runner_utils.extract_local_deployment_config(self._compiled)
+        return _PortlessLauncher(
+            pipeline_node=node,
+            mlmd_connection=TfxMetadata(self._metadata.connection),
+            pipeline_info=self._compiled.pipeline_info,
+            pipeline_runtime_spec=self._compiled.runtime_spec,
+            executor_spec=runner_utils.extract_executor_spec(deployment, node.node_info.id),
+        )
+
+
+class _PortlessLauncher(Launcher):
+    """The stock one opens a port for remote executors whenever it sees an operator."""
+
+    def __init__(self, **node: Any) -> None:
+        super().__init__(**node)
+        self._operator = vars(self)["_executor_operator"]
+        self._executor_operator = None
+
+    def _run_executor(self, execution_info: Any) -> Any:
+        self._executor_operator = self._operator
+        return super()._run_executor(execution_info)
+
 
 @contextmanager
-def _confined() -> Iterator[None]:
-    """TFX would read our command line as Beam flags, and open a port that no executor calls."""
-    with (
-        patch.object(sys, "argv", sys.argv[:1]),
-        patch.object(launcher, "execution_watcher"),
-        patch.object(launcher, "portpicker"),
-    ):
+def _without_arguments() -> Iterator[None]:
+    """TFX would read our command line as Beam's flags."""
+    given, sys.argv = sys.argv, sys.argv[:1]
+    try:
         yield
+    finally:
+        sys.argv = given

@@ -5,16 +5,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from nextwatch.components.ingest.preflight import preflight
+from nextwatch.bundles.output import Output
+from nextwatch.bundles.registry import Registry
+from nextwatch.errors import InputError, RefusedError
+from nextwatch.logs.preflight import preflight
 from nextwatch.pipeline.session import Session, checked_as_of, new_id, open_session
-from nextwatch.pipeline.summarising import example_links, link_artifacts, summarise
+from nextwatch.runs.summarising import example_links, link_artifacts, summarise
 from nextwatch.schemas.config import Config
-from nextwatch.schemas.errors import InputError, RefusedError
-from nextwatch.schemas.output import Output
 from nextwatch.schemas.stages import REPORT
-from nextwatch.schemas.storage import reaching
 from nextwatch.schemas.summary import RunRecord, RunSummary, Verdict
-from nextwatch.storage.registry import Registry
+from nextwatch.storage.files import storage_errors
 
 Until = Literal["examples", "publish"]
 
@@ -33,7 +33,7 @@ def new_run(config: Config, as_of: str) -> RunRecord:
     # What would stop the run at its very end.
     for link in (output.current, *example_links(output, inputs.config.has_ranker)):
         output.require_free(link)
-    with reaching(output.folder):
+    with storage_errors(output.folder):
         Registry(output).state()
     return RunRecord(id=new_id(), started=started, as_of=as_of, inputs=inputs)
 
@@ -94,8 +94,8 @@ def _refusals(record: RunRecord) -> str | None:
 
 def _report(session: Session, record: RunRecord) -> RunSummary:
     # Imported late: they load TensorFlow and ML Metadata.
-    from nextwatch.pipeline.pruning import prune
-    from nextwatch.pipeline.report import write_report
+    from nextwatch.runs.pruning import prune
+    from nextwatch.runs.report import write_report
 
     summary = summarise(_folder(record), record)
     link_artifacts(session.output, summary)

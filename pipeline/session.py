@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from nextwatch.pipeline.terminal import ProgressBars, libraries_logging_to
-from nextwatch.schemas.errors import InputError
+from nextwatch.bundles.output import Output
+from nextwatch.errors import InputError
+from nextwatch.pipeline.library_logs import libraries_logging_to
+from nextwatch.pipeline.progress_bars import ProgressBars
 from nextwatch.schemas.inputs import Inputs
-from nextwatch.schemas.output import Output
 from nextwatch.schemas.summary import StageRun
 from nextwatch.schemas.time import parse_moment, to_datetime
 from nextwatch.storage.locks import Confirm, run_lock
@@ -36,11 +37,11 @@ class Session:
         """Runs the stages that are not `done` yet, or `only` one, a stage for each item taken."""
         # Imported late: they take seconds, and they log as they load.
         with _uncollected():
-            from nextwatch.models.devices import training_devices
+            from nextwatch.models.training.devices import training_devices
             from nextwatch.pipeline.cache_keys import cache_key
             from nextwatch.pipeline.dag import build_pipeline
             from nextwatch.pipeline.local import LocalRun
-            from nextwatch.pipeline.metadata import open_metadata
+            from nextwatch.runs.metadata import open_metadata
 
         if not only:
             # Before Transform hides the GPUs, and so that their absence shows before any work.
@@ -68,7 +69,7 @@ def open_session(inputs: Inputs, log: Path, as_of: str) -> Iterator[Session]:
         masked(inputs.umask, *output.private_parts),
         run_lock(output.folder) as confirm,
         libraries_logging_to(log) as console,
-        ProgressBars(console) as bars,
+        ProgressBars.on(console) as bars,
     ):
         yield Session(output, bars, as_of, confirm)
 

@@ -47,6 +47,7 @@ class Config(
     settings.ValidateSettings,
     settings.SplitSettings,
     settings.IngestSettings,
+    settings.InOutput,
 ):
     """The settings of every stage, with each section whole, and those of the run itself."""
 

@@ -8,33 +8,43 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
+from nextwatch.errors import InputError
 from nextwatch.schemas.config import Config
-from nextwatch.schemas.errors import InputError
-from nextwatch.schemas.features import example_spec
-from nextwatch.schemas.storage import is_remote
+from nextwatch.schemas.features import candidate_examples, ranker_examples
+from nextwatch.storage.files import is_remote
 
 
 def load_config(file: Path, overrides: Sequence[str] = ()) -> Config:
     """`overrides` are such as "examples.history=20". Relative paths start at the file."""
-    folder = file.absolute().parent
+    settings = read_settings(file)
+    for override in overrides:
+        _override(settings, override)
+    return checked_config(settings, file.absolute().parent, str(file))
+
+
+def read_settings(file: Path) -> dict[str, Any]:
     try:
         with file.open("rb") as stream:
             settings = yaml.safe_load(stream)
-        if not isinstance(settings, dict):
-            raise InputError(f"{file}: expected settings, such as 'watches:'")
-        for override in overrides:
-            _override(settings, override)
-        config = Config.model_validate(settings, context={"folder": folder})
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{file}: not valid YAML: {error}") from None
+    if not isinstance(settings, dict):
+        raise InputError(f"{file}: expected settings, such as 'watches:'")
+    return settings
+
+
+def checked_config(settings: dict[str, Any], folder: Path, origin: str) -> Config:
+    """Relative paths start at `folder`, and messages with `origin`."""
+    try:
+        config = Config.model_validate(settings, context={"folder": folder})
     except ValidationError as error:
-        raise InputError("\n".join(f"{file}: {line}" for line in _explain(error))) from None
-    _check_ignored_features(file, config)
+        raise InputError("\n".join(f"{origin}: {line}" for line in _explain(error))) from None
+    _check_ignored_features(origin, config)
     output = config.output if is_remote(config.output) else (folder / config.output).resolve()
     if set(str(output)) & set("*?["):
-        raise InputError(f"{file}: output: TFX would take {output} for a glob; avoid *, ? and [")
+        raise InputError(f"{origin}: output: TFX would take {output} for a glob; avoid *, ? and [")
     return config.model_copy(update={"output": output})
 
 
@@ -66,10 +76,11 @@ def _explain(error: ValidationError) -> list[str]:
     ]
 
 
-def _check_ignored_features(file: Path, config: Config) -> None:
-    for stage in ("candidate", "ranker"):
-        known = [feature.name for feature in example_spec(stage, config).features]
-        for name in getattr(config, stage).without:
+def _check_ignored_features(origin: str, config: Config) -> None:
+    specs = {"candidate": candidate_examples(config), "ranker": ranker_examples(config)}
+    for network, spec in specs.items():
+        known = [feature.name for feature in spec.features]
+        for name in getattr(config, network).without:
             if name not in known:
                 hint = ", ".join(get_close_matches(name, known) or known)
-                raise InputError(f"{file}: {stage}.without: no feature {name!r}; try {hint}")
+                raise InputError(f"{origin}: {network}.without: no feature {name!r}; try {hint}")

@@ -10,10 +10,10 @@ from enum import Enum, auto
 from typing import Literal
 
 from nextwatch.schemas.columns import ColumnType, attribute_name
-from nextwatch.schemas.settings import CandidateFeatures, RankerFeatures, Settings
+from nextwatch.schemas.settings import CandidateFeatures, RankerFeatures
 from nextwatch.schemas.tables import AttributeTable
 
-Stage = Literal["candidate", "ranker"]
+NetworkName = Literal["candidate", "ranker"]
 
 VIDEO_SPACE = "video"
 SEARCH_SPACE = "search"
@@ -66,7 +66,6 @@ class Feature:
 class ExampleSpec:
     """What one network's examples hold."""
 
-    stage: Stage
     targets: tuple[Feature, ...]
     """What only training needs: the label, the weight and whose example it is."""
     features: tuple[Feature, ...]
@@ -109,19 +108,13 @@ EXAMPLE_AGE = Feature("example_age", Kind.NUMBER)
 
 def candidate_examples(config: CandidateFeatures) -> ExampleSpec:
     targets = (USER, LABEL, Feature("weight", Kind.NUMBER), EXAMPLE_AGE)
-    return ExampleSpec("candidate", targets, tuple(_candidate_features(config)))
+    return ExampleSpec(targets, tuple(_candidate_features(config)))
 
 
 def ranker_examples(config: RankerFeatures) -> ExampleSpec:
     outcome = (Feature("clicked", Kind.NUMBER), Feature("watch_time", Kind.NUMBER))
     targets = (USER, Feature("page", Kind.ID), *outcome, EXAMPLE_AGE)
-    return ExampleSpec("ranker", targets, tuple(_ranker_features(config)))
-
-
-def example_spec(stage: str, config: Settings) -> ExampleSpec:
-    if stage == "ranker":
-        return ranker_examples(config.require(RankerFeatures))
-    return candidate_examples(config.require(CandidateFeatures))
+    return ExampleSpec(targets, tuple(_ranker_features(config)))
 
 
 def match_name(user_column: str) -> str:

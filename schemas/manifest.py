@@ -35,7 +35,7 @@ class Manifest(Report):
     version: str
     as_of: datetime
     """The exclusive end of the data, and "now" for a request that gives no time."""
-    made: datetime | None = None
+    made: datetime
     has_ranker: bool
     weighting: Weighting | None = None
     """The ranker's, which says what its scores are. Older bundles do not record it."""

@@ -68,7 +68,7 @@ class Vocabularies(Section):
     """How many ids of each kind get an embedding. The others are the zero vector."""
 
 
-class Network(Vocabularies):
+class NetworkSettings(Vocabularies):
     layers: list[PositiveInt] | Literal["auto"] = "auto"
     """The widths of the ReLU layers."""
     linear_path: bool = True
@@ -94,7 +94,7 @@ class CandidatePreprocessing(Vocabularies):
     """How numeric attributes are brought to [0, 1]."""
 
 
-class Candidate(CandidatePreprocessing, Network):
+class Candidate(CandidatePreprocessing, NetworkSettings):
     width: PositiveInt | Literal["auto"] = "auto"
     """The width of the video and search embeddings."""
     pooling: Literal["recency", "mean", "sum", "max"] = "recency"
@@ -128,7 +128,7 @@ class RankerScores(RankerSignals):
     """What exp(logit) estimates: expected watch time, the paper's odds of it, or of a click."""
 
 
-class Ranker(RankerPreprocessing, RankerScores, Network):
+class Ranker(RankerPreprocessing, RankerScores, NetworkSettings):
     dropout: Dropout = 0.05
     learning_rate: LearningRate = 1e-3
     embedding_rate: EmbeddingRate = 0.02

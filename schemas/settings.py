@@ -11,8 +11,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt, TypeAdapter
 
 from nextwatch.schemas import sections
 from nextwatch.schemas.section import Section
-from nextwatch.schemas.storage import Place
 from nextwatch.schemas.tables import Impressions, Searches, Table, Users, Videos, Watches
+from nextwatch.storage.files import AnyPath
 
 TABLES = ("watches", "impressions", "searches", "users", "videos")
 Wanted = TypeVar("Wanted", bound="Settings")
@@ -59,7 +59,7 @@ class Seeded(Settings):
 
 
 class InOutput(Settings):
-    output: Place = Path("out")
+    output: AnyPath = Path("out")
     """The folder for everything that a run writes: local, `s3://` or `gs://`."""
 
 
@@ -86,7 +86,7 @@ class SplitSettings(Sampled):
     split: sections.Split = sections.Split()
 
 
-class ValidateSettings(Sampled, InOutput):
+class ValidateSettings(Sampled):
     split: sections.RollingWindow = sections.RollingWindow()
     gate: sections.Gate = sections.Gate()
 
@@ -103,7 +103,7 @@ class RankerTransformSettings(RankerFeatures):
     ranker: sections.RankerPreprocessing = sections.RankerPreprocessing()
 
 
-class TrainerSettings(Seeded, InOutput):
+class TrainerSettings(Seeded):
     warm_starts: NonNegativeInt = 6
     """How many runs in a row may continue from the bundle before. Then one starts from scratch."""
     device: Literal["auto", "cpu", "gpu"] = "auto"
@@ -126,19 +126,5 @@ class ListSettings(CandidateFeatures, RankerFeatures):
     serving: sections.Serving = sections.Serving()
 
 
-class GateSettings(ListSettings, InOutput):
+class GateSettings(ListSettings):
     gate: sections.Gate = sections.Gate()
-
-
-EXAMPLES_SETTINGS: dict[str, type[Settings]] = {
-    "candidate": CandidateExamplesSettings,
-    "ranker": RankerFeatures,
-}
-TRANSFORM_SETTINGS: dict[str, type[Settings]] = {
-    "candidate": CandidateTransformSettings,
-    "ranker": RankerTransformSettings,
-}
-TRAINER_SETTINGS: dict[str, type[TrainerSettings]] = {
-    "candidate": CandidateTrainerSettings,
-    "ranker": RankerTrainerSettings,
-}

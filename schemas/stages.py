@@ -5,10 +5,10 @@ _EXAMPLES = ("Examples", "Statistics", "Validator", "Transform")
 REPORT = "Report"
 """Writes the summary and the report, and prunes. Alone among the stages, it is not TFX's."""
 STAGES = (
-    *("Ingest", "Split", "Validate"),
+    *("Ingest", "Split", "LiveBundle", "Validate"),
     *(f"Candidate{step}" for step in _EXAMPLES),
     "VideoStats",
     *(f"Ranker{step}" for step in _EXAMPLES),
-    *("CandidateTrainer", "RankerTrainer", "Evaluate", "Gate"),
+    *("BaseBundle", "CandidateTrainer", "RankerTrainer", "Evaluate", "Gate"),
     *("RefreshExamples", "RefreshTransform", "RefreshTrainer", "Index", "Publish", REPORT),
 )

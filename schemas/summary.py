@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from nextwatch.schemas.inputs import Inputs
 from nextwatch.schemas.scores import Weighting
-from nextwatch.schemas.storage import Place, read_text, replace_text
+from nextwatch.storage.files import AnyPath, read_text, replace_text
 
 MODEL = "nextwatch"
 """Our name among the recommenders that are compared."""
@@ -225,9 +225,20 @@ class Verdict(Report):
     """The model beside the live one, or why they were not compared."""
 
 
+class BundleReference(Report):
+    """An earlier bundle that a run reads."""
+
+    file = "bundle.json"
+
+    folder: AnyPath | None = None
+    """None if there is no such bundle."""
+    removed: str | None = None
+    """Its list of removed videos, which is all that can change in it."""
+
+
 class Publication(Report):
     file = "publication.json"
-    bundle: Place
+    bundle: AnyPath
     not_live: str | None = None
     """Why the bundle did not become the live one."""
 
@@ -250,7 +261,7 @@ class StageRun(BaseModel):
     cached: bool
     peak_bytes: int
     """Of this process's memory. Workers on other machines are not counted."""
-    outputs: dict[str, Place]
+    outputs: dict[str, AnyPath]
     """The folders of what it made."""
 
     @property
@@ -275,7 +286,7 @@ class RunRecord(Report):
 
 class RunSummary(Report):
     file = "summary.json"
-    folder: Place
+    folder: AnyPath
     """Where this file and the log are."""
     started: datetime
     seconds: float
@@ -289,7 +300,7 @@ class RunSummary(Report):
     evaluation: Evaluation | None = None
     verdict: Verdict | None = None
     index: IndexSummary | None = None
-    bundle: Place | None = None
+    bundle: AnyPath | None = None
     live: bool = False
     """Whether `bundle` became the live one."""
     not_live: str | None = None

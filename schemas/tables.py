@@ -8,8 +8,8 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from nextwatch.schemas.columns import Column, ColumnType, arrow_schema, attribute_name, words_in
 from nextwatch.schemas.section import Duration, Section, as_list
-from nextwatch.schemas.storage import place
 from nextwatch.schemas.time import DurationUnit, TimeUnit
+from nextwatch.storage.files import to_path
 
 Names = Annotated[list[str], BeforeValidator(as_list)]
 Values = Annotated[list[bool | int | float | str], BeforeValidator(as_list)]
@@ -63,7 +63,7 @@ class Table(Section):
     @classmethod
     def _start_at_config(cls, paths: list[str], info: ValidationInfo) -> list[str]:
         # A bundle's config is read again where its logs, and their file system, may be absent.
-        return [str(place(p, info.context["folder"])) for p in paths] if info.context else paths
+        return [str(to_path(p, info.context["folder"])) for p in paths] if info.context else paths
 
     @model_validator(mode="after")
     def _refuse_repeats(self) -> Self:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from nextwatch.schemas.errors import InputError
+from nextwatch.errors import InputError
 
 
 def utf8(text: str, argument: str) -> str:

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from nextwatch.schemas.errors import InputError
+from nextwatch.errors import InputError
 
 MILLISECOND = 1_000
 SECOND = 1_000 * MILLISECOND

@@ -5,8 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from nextwatch.errors import InputError
 from nextwatch.schemas.columns import Column, ColumnType
-from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.text import utf8
 
 Id = str | int

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextwatch.features.arrays import Flags, Ints, exploded, flags, floats
-from nextwatch.features.catalogue import Catalogue
+from nextwatch.arrays.columns import Flags, Ints, exploded, flags, floats
+from nextwatch.errors import InputError
+from nextwatch.logs.catalogue import Catalogue
 from nextwatch.models.index import Vectors
 from nextwatch.models.partial_index import FewRows, FilteredRows
 from nextwatch.schemas.columns import Column, ColumnType
-from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.tables import Videos
 from nextwatch.schemas.time import SECOND, parse_moment
 from nextwatch.serving.arguments import Id, id_list, known_column, typed

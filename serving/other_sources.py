@@ -6,9 +6,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextwatch.features.arrays import flags
+from nextwatch.arrays.columns import flags
+from nextwatch.errors import InputError
 from nextwatch.features.moments import Moments
-from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.text import utf8
 from nextwatch.serving.arguments import Id, as_id
 from nextwatch.serving.eligibility import Eligibility
@@ -34,7 +34,7 @@ def other_candidates(given: Sequence[Candidate], at: Moments, eligibility: Eligi
         firsts.setdefault(row["video"], row)
     others = pa.Table.from_pylist(list(firsts.values()), _SCHEMA)
     wanted = eligibility.admits(others["video"].combine_chunks())
-    if not at.past.serving.rewatch:
+    if not at.timelines.serving.rewatch:
         wanted &= ~flags(pc.is_in(others["video"], at.ever_seen()[1]))
     return others.filter(wanted)
 

@@ -3,17 +3,17 @@
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.features.arrays import Floats, Ints, ints, positions
+from nextwatch.arrays.columns import Floats, Ints, ints, positions
 from nextwatch.features.moments import Moments
 from nextwatch.features.signals import compute
 from nextwatch.schemas.features import REQUEST_ROW, ranker_examples
 from nextwatch.schemas.settings import RankerFeatures
-from nextwatch.serving.network import Network
+from nextwatch.serving.exported import ExportedNetwork
 
 
 def ranker_inputs(requests: Moments, shown: Moments, request_rows: Ints) -> dict[str, pa.Array]:
     """What belongs to a request is computed once, and the rest for each of its videos."""
-    features = ranker_examples(requests.past.config.require(RankerFeatures)).features
+    features = ranker_examples(requests.timelines.config.require(RankerFeatures)).features
     return {
         **compute((feature for feature in features if not feature.per_video), requests),
         **compute((feature for feature in features if feature.per_video), shown),
@@ -21,9 +21,9 @@ def ranker_inputs(requests: Moments, shown: Moments, request_rows: Ints) -> dict
     }
 
 
-def expected_watch_time(ranker: Network, shown: Moments) -> Floats:
+def expected_watch_time(ranker: ExportedNetwork, shown: Moments) -> Floats:
     """For logged impressions, each of which is a request of its own."""
-    return ranker(ranker_inputs(shown, shown, np.arange(len(shown))))
+    return ranker(ranker_inputs(shown, shown, np.arange(len(shown))))["watch_time"]
 
 
 def as_impressions(at: Moments, candidates: pa.Table) -> Moments:
@@ -31,15 +31,15 @@ def as_impressions(at: Moments, candidates: pa.Table) -> Moments:
     shown = at.take(ints(candidates["moment"]))
     shown = shown.with_columns(video=candidates["video"], source=candidates["source"])
     # A score means something only beside the source that gave it.
-    impressions = at.past.config.impressions
+    impressions = at.timelines.config.impressions
     has_source = impressions and impressions.source
     return shown.with_columns(score=candidates["candidate_score"]) if has_source else shown
 
 
-def rank(ranker: Network, at: Moments, candidates: pa.Table, k: int) -> pa.Table:
+def rank(ranker: ExportedNetwork, at: Moments, candidates: pa.Table, k: int) -> pa.Table:
     """Each moment's best k candidates, in order of their new column `score`."""
     moments = ints(candidates["moment"])
-    scores = ranker(ranker_inputs(at, as_impressions(at, candidates), moments))
+    scores = ranker(ranker_inputs(at, as_impressions(at, candidates), moments))["watch_time"]
     order = np.lexsort((-scores, moments))
     best = order[positions(moments[order]) < k]
     return candidates.append_column("score", pa.array(scores)).take(best)

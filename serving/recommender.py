@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
+from html import escape
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -11,28 +12,29 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.features.activity import Activity
-from nextwatch.features.ids import shard_of
+from nextwatch.arrays.ids import shard_of
+from nextwatch.arrays.threads import in_threads
+from nextwatch.bundles.bundle import Bundle
+from nextwatch.errors import InputError
+from nextwatch.features.log_store import LogStore
 from nextwatch.features.moments import Moments
-from nextwatch.features.parquet import mapped
-from nextwatch.features.store import Store
-from nextwatch.features.threads import in_threads
+from nextwatch.logs.activity import Activity
+from nextwatch.models.candidate.video_vectors import read_taste_columns, read_videos
 from nextwatch.models.index import ScannIndex
-from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.manifest import CANDIDATE_FOLDER, INDEX_FOLDER, LOGS_FOLDER, RANKER_FOLDER
-from nextwatch.schemas.storage import place
+from nextwatch.schemas.summary import RunSummary
 from nextwatch.schemas.time import parse_moment, to_moment
 from nextwatch.serving.arguments import Id, as_id, id_list, listed
 from nextwatch.serving.eligibility import Restrictions
-from nextwatch.serving.network import Network
+from nextwatch.serving.exported import ExportedNetwork
+from nextwatch.serving.funnel import Funnel
 from nextwatch.serving.other_sources import Candidate, other_candidates
 from nextwatch.serving.request import Request
 from nextwatch.serving.retrieval import Retriever
 from nextwatch.serving.rows import ROW_SCHEMA, Recommendation
 from nextwatch.serving.similar import Similarity
-from nextwatch.serving.stages import Stages
-from nextwatch.serving.video_vectors import read_taste_columns, read_videos
-from nextwatch.storage.bundle import Bundle
+from nextwatch.storage.files import is_file, read_text, to_path
+from nextwatch.storage.parquet import mapped
 
 _USERS_AT_ONCE = 256
 _SHARDS_KEPT = 16
@@ -46,11 +48,14 @@ class Recommender:
         recommender.recommend(user="u17", history=["v3"], k=10)
     """
 
+    summary: RunSummary | None = None
+    """Of the run that made it, if `nextwatch.train` returned it."""
+
     def __init__(self, bundle: Bundle) -> None:
         self._bundle, self.manifest, folder = bundle, bundle.manifest, bundle.folder
         config, has_ranker = self.manifest.config, self.manifest.has_ranker
         logs = folder / LOGS_FOLDER
-        self._store = Store(
+        self._store = LogStore(
             logs,
             config,
             to_moment(self.manifest.as_of),
@@ -61,19 +66,28 @@ class Recommender:
         _ = self._store.summary, self._store.stats  # While the files are there.
         self._shard = lru_cache(_SHARDS_KEPT)(self._store.activity)
         index, videos = ScannIndex.load(folder / INDEX_FOLDER), read_videos(folder)
-        self.stages = Stages(
-            Retriever.of_network(Network.load(folder / CANDIDATE_FOLDER), index, videos, config),
-            Network.load(folder / RANKER_FOLDER) if has_ranker else None,
+        self.funnel = Funnel(
+            Retriever.of_network(
+                ExportedNetwork.load(folder / CANDIDATE_FOLDER), index, videos, config
+            ),
+            ExportedNetwork.load(folder / RANKER_FOLDER) if has_ranker else None,
         )
         self._restrictions = Restrictions(
-            self.stages.retriever, index.vectors, self._store.catalogue, config.videos
+            self.funnel.retriever, index.vectors, self._store.catalogue, config.videos
         )
         self._similarity = Similarity(index.vectors[:, read_taste_columns(folder)], videos)
 
     @classmethod
     def load(cls, path: str | Path) -> "Recommender":
         """Raises `InputError`, naming the file, unless the bundle is whole."""
-        return cls(Bundle.open(place(path)))
+        return cls(Bundle.open(to_path(path)))
+
+    def _repr_html_(self) -> str | None:
+        """A notebook shows the run's report, in a frame that keeps its styles to itself."""
+        if not self.summary or not is_file(file := self.summary.folder / "report.html"):
+            return None
+        style = "width: 100%; height: 48em; border: 0"
+        return f'<iframe sandbox srcdoc="{escape(read_text(file))}" style="{style}"></iframe>'
 
     def warm_up(self) -> None:
         """Decodes every user now, so that no request waits for that.
@@ -144,9 +158,9 @@ class Recommender:
         )
         candidates = listed(candidates, "candidates")
         at, eligibility = self.moment(request), self._restrictions.eligibility(allow, block, where)
-        stages = replace(self.stages, retriever=self._restrictions.retriever(eligibility))
+        funnel = replace(self.funnel, retriever=self._restrictions.retriever(eligibility))
         others = other_candidates(candidates, at, eligibility) if candidates else None
-        lists = stages.lists(at, self._checked(k, len(candidates)), ranked=rank, others=others)
+        lists = funnel.lists(at, self._checked(k, len(candidates)), ranked=rank, others=others)
         users = pa.repeat(pa.scalar(request.user, pa.string()), len(lists))
         return list(self._rows(lists, users).to_pylist())
 
@@ -161,7 +175,7 @@ class Recommender:
     ) -> list[Recommendation]:
         """The k videos that are most like this one, by a cosine that leaves popularity out."""
         video = as_id(video, "video")
-        row = int(self.stages.retriever.rows(pa.array([video]))[0])
+        row = int(self.funnel.retriever.rows(pa.array([video]))[0])
         if row < 0:
             raise InputError(f"video: the bundle has no vector for {video!r}")
         eligibility = self._restrictions.eligibility(allow, block, where)
@@ -179,7 +193,7 @@ class Recommender:
         """The lists of every user, or of those in some `shards`, as tables of rows."""
 
         def rows(at: Moments) -> pa.Table:
-            lists = self.stages.lists(at, self._checked(k), ranked=rank)
+            lists = self.funnel.lists(at, self._checked(k), ranked=rank)
             return self._rows(lists, at.user_ids.take(lists["moment"]))
 
         return in_threads(
@@ -197,10 +211,12 @@ class Recommender:
         return request.moment(self._store, self._stored(request.user))
 
     def _everyone_now(self, shards: Iterable[int]) -> Iterator[Moments]:
-        for past in (past for shard in shards for past in self._store.pasts(shard)):
-            users = np.flatnonzero(past.activity.is_present)
+        for timelines in (
+            timelines for shard in shards for timelines in self._store.timeline_groups(shard)
+        ):
+            users = np.flatnonzero(timelines.activity.is_present)
             now = pa.table({"user": users, "time": np.full(len(users), self._store.as_of)})
-            yield from Moments(past, now).batches(_USERS_AT_ONCE)
+            yield from Moments(timelines, now).batches(_USERS_AT_ONCE)
 
     def _stored(self, user: str | None) -> Activity | None:
         if user is None:
@@ -213,7 +229,7 @@ class Recommender:
     def _checked(self, k: int, others: int = 0) -> int:
         if k < 1:
             raise InputError(f"k must be at least 1, got {k}")
-        return min(k, len(self.stages.retriever.videos) + others)
+        return min(k, len(self.funnel.retriever.videos) + others)
 
     def _rows(self, lists: pa.Table, users: pa.Array) -> pa.Table:
         columns = {

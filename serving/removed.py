@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from nextwatch.features.arrays import contiguous
-from nextwatch.features.catalogue import CATALOGUE_FILE, Catalogue
-from nextwatch.features.parquet import read_parquet, write_parquet
+from nextwatch.arrays.columns import contiguous
+from nextwatch.bundles import changes
+from nextwatch.logs.catalogue import CATALOGUE_FILE, Catalogue
 from nextwatch.schemas.manifest import LOGS_FOLDER, VIDEO_VECTORS_FILE, Manifest
-from nextwatch.storage import bundle_files
+from nextwatch.storage.parquet import read_parquet, write_parquet
 
 
 def apply_catalogue(catalogue: Catalogue, bundle: Path, manifest: Manifest) -> None:
@@ -18,6 +18,6 @@ def apply_catalogue(catalogue: Catalogue, bundle: Path, manifest: Manifest) -> N
     videos = pa.concat_arrays([*known, catalogue.removed]).unique()
     removed = videos.filter(~catalogue.offers(videos)).sort()
     if len(removed) or manifest.removed:
-        with bundle_files.drafting(bundle.parent) as scratch:
+        with changes.drafting(bundle.parent) as scratch:
             write_parquet(pa.table({"video": removed}), draft := scratch / "removed.parquet")
-            bundle_files.set_removed(bundle, manifest, draft)
+            changes.set_removed(bundle, manifest, draft)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.features.activity import Activity
+from nextwatch.features.log_store import LogStore
 from nextwatch.features.moments import Moments
-from nextwatch.features.store import Store
+from nextwatch.logs.activity import Activity
 from nextwatch.serving.arguments import named
 
 
@@ -26,7 +26,7 @@ class Request:
     context: Mapping[str, Any] = field(default_factory=dict)
     seed_video: str | None = None
 
-    def moment(self, store: Store, stored: Activity | None) -> Moments:
+    def moment(self, store: LogStore, stored: Activity | None) -> Moments:
         """`stored` is the user's own activity in the bundle, if they have any."""
         config = store.config
         activity = stored
@@ -38,10 +38,12 @@ class Request:
         # What the request adds is put a microsecond apart, after everything that is stored.
         time = self.time + max(len(self.history), len(self.searches), len(self.impressions))
         rows = pa.table({"user": [0], "time": [time], **context, **seed})
-        past = store.past(activity)
-        return Moments(replace(past, outcomes_until=self.time) if self.impressions else past, rows)
+        timelines = store.timelines(activity)
+        return Moments(
+            replace(timelines, outcomes_until=self.time) if self.impressions else timelines, rows
+        )
 
-    def _extend(self, store: Store, stored: Activity | None) -> Activity:
+    def _extend(self, store: LogStore, stored: Activity | None) -> Activity:
         config = store.config
         user = self.user or ""
         logs = stored.until(self.time).to_logs() if stored else {}

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from nextwatch.features.arrays import Ints
-from nextwatch.features.ids import IdIndex
+from nextwatch.arrays.columns import Ints
+from nextwatch.arrays.ids import IdIndex
 from nextwatch.features.moments import Moments
 from nextwatch.features.signals import compute
 from nextwatch.models.index import Index, Vectors
 from nextwatch.schemas.features import candidate_examples
 from nextwatch.schemas.settings import CandidateFeatures
-from nextwatch.serving.network import Network
+from nextwatch.serving.exported import ExportedNetwork
 
 _SPARE = 64
 """Searched beyond k at first, which is enough for most users' watched videos."""
@@ -39,13 +39,13 @@ class Retriever:
 
     @classmethod
     def of_network(
-        cls, network: Network, index: Index, videos: pa.Array, config: CandidateFeatures
+        cls, network: ExportedNetwork, index: Index, videos: pa.Array, config: CandidateFeatures
     ) -> "Retriever":
         """`config` is the one that the network was trained with."""
         features = candidate_examples(config).features
 
         def user_vectors(at: Moments) -> Vectors:
-            return network(compute(features, at.under(config)))
+            return network(compute(features, at.under(config)))["user_vector"]
 
         return cls.of(user_vectors, index, videos)
 
@@ -55,7 +55,7 @@ class Retriever:
         Watched and removed videos are left out, and the search deepens until k others are found.
         """
         queries, barred, size = self.queries(at), self._barred(at), len(self.index)
-        catalogue = at.past.catalogue
+        catalogue = at.timelines.catalogue
         pending, depth, found = np.arange(len(at)), min(k + _SPARE, size), []
         while len(pending):
             rows, scores = self.index.search(queries[pending], depth)  # [pending, depth]
@@ -73,7 +73,7 @@ class Retriever:
 
     def _barred(self, at: Moments) -> Ints:
         """Pairs of a moment and a row of the index, each as one number, in order."""
-        if at.past.serving.rewatch:
+        if at.timelines.serving.rewatch:
             return np.empty(0, np.int64)
         moments, videos = at.ever_seen()
         rows = self.rows(videos)

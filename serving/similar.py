@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.features.cached import cached
+from nextwatch.arrays.cached import cached
 from nextwatch.models.index import Vectors, best
 from nextwatch.serving.eligibility import Eligibility
 

@@ -1,1 +1,1 @@
-"""An output folder: its bundles and which is live, its locks, and which files are ours."""
+"""Files on this machine and in buckets: reading, locks, privacy, and which files are ours."""

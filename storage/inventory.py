@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from nextwatch.schemas.errors import InputError
-from nextwatch.schemas.storage import (
+from nextwatch.errors import InputError
+from nextwatch.storage.files import (
     children,
     is_file,
     is_remote,

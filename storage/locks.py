@@ -11,14 +11,14 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from nextwatch.schemas.errors import InputError
-from nextwatch.schemas.storage import (
+from nextwatch.errors import InputError
+from nextwatch.storage.files import (
     bucket_of,
     children,
     is_remote,
-    reaching,
     read_text,
     remove_file,
+    storage_errors,
 )
 
 LEASE_SECONDS = 300.0
@@ -59,7 +59,7 @@ def _flocked(output: Path, name: str, wait: bool) -> Iterator[Confirm]:
 @contextmanager
 def _leased(output: Path, name: str, patience: float) -> Iterator[Confirm]:
     deadline, stopped = time.monotonic() + patience, threading.Event()
-    with reaching(output):
+    with storage_errors(output):
         while not (lease := Lease.take(output / name)):
             if time.monotonic() >= deadline:
                 raise InputError(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from nextwatch.schemas.storage import is_remote
+from nextwatch.storage.files import is_remote
 
 _GROUP, _OTHERS = 0o070, 0o007
 

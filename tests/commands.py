@@ -11,8 +11,8 @@ from pathlib import Path
 
 import httpx
 
+from nextwatch.bundles.output import Output
 from nextwatch.schemas.config_file import load_config
-from nextwatch.schemas.output import Output
 from nextwatch.schemas.summary import RunSummary
 
 LOCAL_RUNNER = Path(__file__).parents[1] / "local_runner.py"

@@ -7,10 +7,10 @@ import pytest
 import yaml
 from hypothesis import settings
 
-from nextwatch.pipeline.cli import main
+from nextwatch.cli.main import main
 from nextwatch.pipeline.simulator import Service, simulate
 from tests.commands import LOCAL_RUNNER, Run
-from tests.logs import CYCLE, Logs, in_turn
+from tests.tiny_logs import CYCLE, Logs, in_turn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -11,18 +11,19 @@ from nextwatch.components.examples.job import ExampleJob
 from nextwatch.components.examples.layout import split_files
 from nextwatch.components.examples.records import encode, feature_spec
 from nextwatch.components.ingest.job import ingest_logs
-from nextwatch.components.ingest.preflight import preflight
 from nextwatch.components.split import choose_window
-from nextwatch.components.trainer.training import Training
+from nextwatch.components.trainer.network_trainer import NetworkTrainer
 from nextwatch.components.transform.component import analyse
 from nextwatch.components.transform.preprocessing import Preprocessing, network_batch
 from nextwatch.components.video_stats import write_video_stats
-from nextwatch.features.store import Store
-from nextwatch.pipeline.inspection.records import Selection
-from nextwatch.pipeline.inspection.transformed import raw_and_transformed
+from nextwatch.features.log_store import LogStore
+from nextwatch.logs.preflight import preflight
+from nextwatch.models.networks import NETWORKS
 from nextwatch.schemas.config_file import load_config
-from nextwatch.schemas.features import Kind, example_spec
+from nextwatch.schemas.features import Kind
 from nextwatch.schemas.time import to_datetime
+from nextwatch.tools.inspection.records import Selection
+from nextwatch.tools.inspection.transformed import raw_and_transformed
 
 
 class Jobs:
@@ -53,8 +54,9 @@ class Jobs:
     def files(self, stage, split="train", whole_window=False):
         folder = self.folder(f"{stage}-whole" if whole_window else stage)
         if not any(folder.iterdir()):
-            spec = example_spec(stage, self.config)
-            ExampleJob(spec, self.store, self.window, folder, whole_window).run(self.pipeline())
+            ExampleJob(NETWORKS[stage], self.store, self.window, folder, whole_window).run(
+                self.pipeline()
+            )
         return split_files(folder, split)
 
     def records(self, stage, split="train", whole_window=False):
@@ -62,15 +64,21 @@ class Jobs:
 
     def training(self, stage, whole_window=False):
         """Runs TF-Transform, which takes seconds: share the result."""
-        spec, graph = example_spec(stage, self.config), self.folder(f"{stage}-{whole_window}-graph")
+        network, graph = NETWORKS[stage], self.folder(f"{stage}-{whole_window}-graph")
         files = self.files(stage, whole_window=whole_window)
-        analyse(self.pipeline(), Preprocessing(spec, self.config), files[0].parents[1], graph)
-        return Training(spec, files[0].parents[1], graph, self.folder(f"{graph.name}-scratch"))
+        analyse(self.pipeline(), Preprocessing(network, self.config), files[0].parents[1], graph)
+        return NetworkTrainer(
+            network,
+            network.spec(self.config),
+            files[0].parents[1],
+            graph,
+            self.folder(f"{graph.name}-scratch"),
+        )
 
     def _store(self, stats=None):
         after_last_event = self.summary.last_event + 1
         end = self._as_of or after_last_event
-        return Store(self.folder("logs"), self.config, end, stats, self.config.split.start(end))
+        return LogStore(self.folder("logs"), self.config, end, stats, self.config.split.start(end))
 
     def pipeline(self):
         options = ["--runner=FnApiRunner", f"--direct_num_workers={self._workers}"]

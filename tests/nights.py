@@ -8,15 +8,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
+from nextwatch.bundles.bundle import Bundle
+from nextwatch.bundles.output import Output
 from nextwatch.pipeline.run import run_pipeline
 from nextwatch.schemas.config_file import load_config
-from nextwatch.schemas.output import Output
 from nextwatch.schemas.time import to_datetime
-from nextwatch.storage.bundle import Bundle
-from tests.logs import day, in_turn
+from tests.tiny_logs import day, in_turn
 
 CYCLE = "abcdefghijklmnopqrst"
-ALWAYS_RUN = {"Validate", "Gate", "Publish"}
+SEE_LIVE = {"LiveBundle", "Validate", "Gate", "Publish"}
 
 
 def date(number):
@@ -80,7 +80,7 @@ class Nights:
 
 
 def rerun(summary):
-    return {stage.name for stage in summary.stages if not stage.cached} - ALWAYS_RUN
+    return {stage.name for stage in summary.stages if not stage.cached} - SEE_LIVE
 
 
 def run_within(service, days, largest_file):

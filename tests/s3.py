@@ -13,7 +13,7 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from moto.s3.models import s3_backends
 from werkzeug.serving import make_server
 
-from nextwatch.pipeline.cli import main
+from nextwatch.cli.main import main
 
 _DENIED = b"<Error><Code>AccessDenied</Code><Message>Made to fail</Message></Error>"
 

@@ -1,1 +1,1 @@
-"""How good the models are on the hold-out, beside simple baselines."""
+"""The Evaluate stage."""

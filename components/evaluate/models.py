@@ -3,17 +3,17 @@
 from pathlib import Path
 
 from nextwatch.components.trainer.layout import SAVED_MODEL_FOLDER
+from nextwatch.models.candidate.video_vectors import read_vectors, read_videos
 from nextwatch.models.index import ExactIndex
 from nextwatch.schemas.settings import CandidateFeatures
-from nextwatch.schemas.storage import fetched
-from nextwatch.serving.network import Network
+from nextwatch.serving.exported import ExportedNetwork
 from nextwatch.serving.retrieval import Retriever
-from nextwatch.serving.video_vectors import read_vectors, read_videos
+from nextwatch.storage.files import local_for_reading
 
 
-def load_network(model: Path) -> Network:
-    with fetched(model / SAVED_MODEL_FOLDER) as folder:
-        return Network.load(folder)
+def load_network(model: Path) -> ExportedNetwork:
+    with local_for_reading(model / SAVED_MODEL_FOLDER) as folder:
+        return ExportedNetwork.load(folder)
 
 
 def exact_retriever(model: Path, config: CandidateFeatures) -> Retriever:

@@ -13,9 +13,8 @@ from nextwatch.components.annotations import (
 )
 from nextwatch.components.artifacts import DailyTotals, Logs, TimeWindow, open_store
 from nextwatch.components.examples.job import ExampleJob
-from nextwatch.schemas.features import example_spec
-from nextwatch.schemas.settings import EXAMPLES_SETTINGS
-from nextwatch.schemas.storage import place
+from nextwatch.models.networks import NETWORKS
+from nextwatch.storage.files import to_path
 
 
 @component(use_beam=True)
@@ -24,14 +23,13 @@ def make_examples(
     window: InputArtifact[TimeWindow],
     examples: OutputArtifact[Examples],
     settings: Parameter[str],
-    stage: Parameter[str],
+    network: Parameter[str],
     whole_window: Parameter[bool] = False,
     totals: InputArtifact[DailyTotals] = None,
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
-    config = EXAMPLES_SETTINGS[stage].model_validate_json(settings)
+    config = NETWORKS[network].examples_settings.model_validate_json(settings)
     store, span = open_store(config, logs, window, totals)
-    spec = example_spec(stage, config)
-    job = ExampleJob(spec, store, span, place(examples.uri), bool(whole_window))
+    job = ExampleJob(NETWORKS[network], store, span, to_path(examples.uri), bool(whole_window))
     job.run(beam_pipeline)
     examples.split_names = artifact_utils.encode_split_names(job.splits)

@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextwatch.features.arrays import Floats, contiguous, exploded, floats, ints
-from nextwatch.features.parquet import read_parquet, write_parquet
-from nextwatch.features.threads import in_threads
-from nextwatch.features.totals import Merger, summed
+from nextwatch.arrays.columns import Floats, contiguous, exploded, floats, ints
+from nextwatch.arrays.threads import in_threads
+from nextwatch.arrays.totals import Merger, summed
 from nextwatch.schemas.features import ExampleSpec, Feature
-from nextwatch.schemas.storage import children
+from nextwatch.storage.files import children
+from nextwatch.storage.parquet import read_parquet, write_parquet
 
 QUANTILE_SAMPLE = 200_000
 """Examples. That places each quantile within a third of a percentile."""

@@ -5,28 +5,27 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import apache_beam as beam
 import pyarrow as pa
 
+from nextwatch.arrays.totals import Merger
 from nextwatch.components.examples.digest import Digest, digest_folder
-from nextwatch.components.examples.label_log import write_labels
 from nextwatch.components.examples.layout import SCHEMA_FILE, shard_file
 from nextwatch.components.examples.records import RecordWriter, encode, example_schema
 from nextwatch.components.jobs import for_each_shard
-from nextwatch.features.labels import holdout_labels, refresh_labels, training_labels
+from nextwatch.errors import InputError
+from nextwatch.features.labels import refresh_labels
+from nextwatch.features.log_store import LogStore
 from nextwatch.features.moments import Moments
-from nextwatch.features.pages import holdout_impressions, training_impressions
 from nextwatch.features.signals import compute
-from nextwatch.features.split import impression_cutoffs, watches_before, window_ends
-from nextwatch.features.store import Store
-from nextwatch.features.totals import Merger
-from nextwatch.schemas.errors import InputError
+from nextwatch.models.candidate.label_log import write_labels
+from nextwatch.models.network import Network
 from nextwatch.schemas.features import LABEL, ExampleSpec
-from nextwatch.schemas.settings import CandidateFeatures
-from nextwatch.schemas.storage import drafted
 from nextwatch.schemas.summary import ExamplesSummary, Window
+from nextwatch.storage.files import local_for_writing
 
 SAMPLE_SIZE = 5_000
 """About how many training records are repeated in the split that statistics are taken from."""
@@ -35,12 +34,16 @@ _RECORDS_AT_ONCE = 16_384
 
 @dataclass(frozen=True)
 class ExampleJob:
-    spec: ExampleSpec
-    store: Store
+    network: Network
+    store: LogStore
     window: Window
     folder: Path
     whole_window: bool = False
     """For a refresh: the hold-out is trained on too, and only some older labels are written."""
+
+    @cached_property
+    def spec(self) -> ExampleSpec:
+        return self.network.spec(self.store.config)
 
     @property
     def splits(self) -> list[str]:
@@ -67,25 +70,18 @@ class ExampleJob:
         return summary
 
     def _write(self, shard: int) -> Counter[str]:
-        other_table = "searches" if self.spec.stage == "candidate" else "impressions"
         digests, labels = Merger(Digest.merge), []
         with ExitStack() as stack:
             writers = {}
             for split in self.splits:
-                file = stack.enter_context(drafted(shard_file(self.folder, split, shard)))
+                file = stack.enter_context(local_for_writing(shard_file(self.folder, split, shard)))
                 writers[split] = stack.enter_context(RecordWriter(file))
-            for past in self.store.pasts(shard, "watches", other_table):
-                if self.spec.stage == "ranker":
-                    ends = impression_cutoffs(past, self.window)
-                    train = training_impressions(past, ends)
-                    held_out = holdout_impressions(past, ends, self.window.as_of)
-                else:
-                    ends = window_ends(past, self.window, whole=self.whole_window)
-                    train, held_out = training_labels(past, ends), holdout_labels(past, ends)
+            for timelines in self.store.timeline_groups(shard, *self.network.tables):
+                chosen = self.network.moments(timelines, self.window, whole=self.whole_window)
+                train, held_out = chosen.train, chosen.held_out
+                if chosen.labels is not None:
                     labels.append(train.rows.select(["label", "example_age"]))
-                    # Every watch counts towards the vocabulary, chosen as a label or not.
-                    watched = {"label": watches_before(past, ends)["video"]}
-                    digests.add(Digest.of(self.spec, watched))
+                    digests.add(Digest.of(self.spec, {"label": chosen.labels}))
                 for digest in self._write_training(train, writers):
                     digests.add(digest)
                 for at in held_out.batches(_RECORDS_AT_ONCE) if "eval" in writers else ():
@@ -115,17 +111,13 @@ class ExampleJob:
 
     def _digest(self, columns: Mapping[str, pa.Array], at: Moments) -> Digest:
         ids = pa.table({f.name: columns[f.name] for f in self.spec.counted if f != LABEL})
-        if self.spec.stage == "ranker":
-            ids = ids.filter(at.rows["clicked"])  # As in the paper, vocabularies count clicks.
+        ids = self.network.counted(ids, at)
         numbers = {"lot": at.rows["lot"]} | {f.name: columns[f.name] for f in self.spec.numbers}
         return Digest.of(self.spec, dict(zip(ids.column_names, ids.columns, strict=True)), numbers)
 
     @property
     def _sample_stride(self) -> int:
-        logs, expected = self.store.summary, self.window.training_watches
-        if self.spec.stage == "ranker":
-            expected = logs.tables["impressions"].rows
-        elif (examples := self.store.config.require(CandidateFeatures).examples).per_user != "all":
-            most = logs.users * examples.per_user
-            expected = most if examples.repeat else min(expected, most)
+        expected = self.network.expected_examples(
+            self.store.config, self.store.summary, self.window
+        )
         return math.ceil(expected / SAMPLE_SIZE)

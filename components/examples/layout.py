@@ -5,7 +5,7 @@ from pathlib import Path
 from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from nextwatch.schemas.storage import children
+from nextwatch.storage.files import children
 
 SCHEMA_FILE = "schema.pbtxt"
 

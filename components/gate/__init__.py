@@ -1,1 +1,1 @@
-"""Whether a model is good enough to publish."""
+"""The Gate stage."""

@@ -11,12 +11,12 @@ from nextwatch.components.annotations import (
     component,
 )
 from nextwatch.components.artifacts import Logs, TimeWindow, open_store
-from nextwatch.components.evaluate.holdout import Holdout
-from nextwatch.components.gate import rules
 from nextwatch.components.gate.live import compare_with_live
+from nextwatch.evaluation import gate_rules
+from nextwatch.evaluation.holdout import Holdout
 from nextwatch.schemas.settings import GateSettings
-from nextwatch.schemas.storage import place
-from nextwatch.schemas.summary import Evaluation, Verdict
+from nextwatch.schemas.summary import BundleReference, Evaluation, Verdict
+from nextwatch.storage.files import to_path
 
 
 @component
@@ -25,28 +25,37 @@ def gate(
     window: InputArtifact[TimeWindow],
     candidate: InputArtifact[Model],
     evaluation: InputArtifact[ModelEvaluation],
+    live: InputArtifact[Model],
     verdict: OutputArtifact[ModelBlessing],
     settings: Parameter[str],
 ) -> None:
     config = GateSettings.model_validate_json(settings)
     holdout = Holdout(*open_store(config, logs, window))
-    decided = decide(config, holdout, place(candidate.uri), Evaluation.read(place(evaluation.uri)))
-    decided.write(place(verdict.uri))
+    decided = decide(
+        config,
+        holdout,
+        to_path(candidate.uri),
+        Evaluation.read(to_path(evaluation.uri)),
+        BundleReference.read(to_path(live.uri)).folder,
+    )
+    decided.write(to_path(verdict.uri))
     verdict.set_int_custom_property("blessed", int(not decided.refusals))
 
 
-def decide(config: GateSettings, holdout: Holdout, model: Path, evaluation: Evaluation) -> Verdict:
+def decide(
+    config: GateSettings, holdout: Holdout, model: Path, evaluation: Evaluation, bundle: Path | None
+) -> Verdict:
     if not config.gate.enabled:
         return Verdict(live="the gate is off")
-    live = compare_with_live(config, holdout, model)
+    live = compare_with_live(config, holdout, model, bundle)
     verdict = Verdict(live=live if isinstance(live, str) else live[0])
     if evaluation.retrieval:
         verdict.refusals += [
-            *rules.lags(evaluation.retrieval),
-            *rules.sameness(evaluation.retrieval),
+            *gate_rules.lags(evaluation.retrieval),
+            *gate_rules.sameness(evaluation.retrieval),
         ]
     if not isinstance(live, str):
-        verdict.refusals += rules.lags(*live)
+        verdict.refusals += gate_rules.lags(*live)
     if evaluation.ranking:
-        verdict.ranker_dropped = rules.ranker_lag(evaluation.ranking)
+        verdict.ranker_dropped = gate_rules.ranker_lag(evaluation.ranking)
     return verdict

@@ -2,34 +2,32 @@
 
 from pathlib import Path
 
-from nextwatch.components.evaluate.holdout import Holdout
+from nextwatch.bundles.bundle import Bundle
 from nextwatch.components.evaluate.models import exact_retriever
-from nextwatch.components.evaluate.retrieval import judge_retrieval
-from nextwatch.schemas.errors import BrokenBundleError
+from nextwatch.errors import BrokenBundleError
+from nextwatch.evaluation.holdout import Holdout
+from nextwatch.evaluation.retrieval import judge_retrieval
 from nextwatch.schemas.features import SEARCH_SPACE, candidate_examples
-from nextwatch.schemas.output import Output
 from nextwatch.schemas.settings import GateSettings
 from nextwatch.schemas.summary import MODEL, RetrievalQuality
 from nextwatch.schemas.time import to_moment
 from nextwatch.serving.recommender import Recommender
-from nextwatch.storage.bundle import Bundle
-from nextwatch.storage.registry import Registry
 
 LIVE = "the live bundle"
 
 
 def compare_with_live(
-    config: GateSettings, holdout: Holdout, model: Path
+    config: GateSettings, holdout: Holdout, model: Path, folder: Path | None
 ) -> tuple[RetrievalQuality, float] | str:
     """The comparison and the share of the hold-out that the live model trained on, or why none."""
-    window, registry = holdout.window, Registry(Output(config.output))
-    if not (live := registry.live()):
+    if not folder:
         return "there is no live bundle"
     try:
-        bundle = Bundle.open(registry.folder(live))
+        bundle = Bundle.open(folder)
     except BrokenBundleError as error:
         return f"the live bundle cannot be loaded: {error}"
-    live_end = to_moment(bundle.manifest.as_of)
+    live, window = bundle.manifest, holdout.window
+    live_end = to_moment(live.as_of)
     if window.cutoff is None or live_end >= window.as_of:
         return "the live bundle trained on the hold-out"
     kinds = {feature.name: feature.kind for feature in candidate_examples(config).features}
@@ -43,7 +41,7 @@ def compare_with_live(
     ) or (live.config.watches.min_share and not (config.videos and config.videos.duration)):
         return "these logs no longer tell which plays the live bundle counts as watches"
 
-    retrievers = {MODEL: exact_retriever(model, config), LIVE: Recommender(bundle).stages.retriever}
+    retrievers = {MODEL: exact_retriever(model, config), LIVE: Recommender(bundle).funnel.retriever}
     quality = judge_retrieval(holdout.after(live_end), retrievers)
     if not quality:
         return "nobody watched anything that neither model trained on"

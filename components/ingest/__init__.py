@@ -1,1 +1,1 @@
-"""From the files that users have to sorted timelines."""
+"""The Ingest stage and its Beam job."""

@@ -11,7 +11,7 @@ from nextwatch.components.annotations import (
 from nextwatch.components.artifacts import Logs
 from nextwatch.components.ingest.job import ingest_logs
 from nextwatch.schemas.settings import IngestSettings
-from nextwatch.schemas.storage import place
+from nextwatch.storage.files import to_path
 
 
 @component(use_beam=True)
@@ -21,4 +21,6 @@ def ingest(
     as_of: Parameter[str] = "",
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
-    ingest_logs(beam_pipeline, IngestSettings.model_validate_json(settings), place(logs.uri), as_of)
+    ingest_logs(
+        beam_pipeline, IngestSettings.model_validate_json(settings), to_path(logs.uri), as_of
+    )

@@ -6,8 +6,8 @@ from typing import Any
 
 import apache_beam as beam
 
-from nextwatch.components.ingest.tasks import Ingestion
 from nextwatch.components.jobs import collect
+from nextwatch.logs.ingestion import Ingestion
 from nextwatch.schemas.settings import IngestSettings
 from nextwatch.schemas.summary import LogsSummary
 

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from nextwatch.components.transform.preprocessing import network_batch
-from nextwatch.models.embeddings import Batch
+from nextwatch.models.layers.embeddings import Batch
 from nextwatch.models.model import Model
 from nextwatch.schemas.features import LABEL, REQUEST_ROW, ExampleSpec, Feature, Kind
 
@@ -22,7 +22,7 @@ class ServingModule(tf.Module):
         super().__init__()
         self.transform_layer = transform_layer
         signature = {feature.name: _tensor_spec(feature) for feature in spec.features}
-        if spec.stage == "ranker":
+        if any(feature.per_video for feature in spec.features):
             signature[REQUEST_ROW] = tf.TensorSpec([None], tf.int64, REQUEST_ROW)
 
         def serve(raw: Batch) -> Batch:

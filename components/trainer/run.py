@@ -10,54 +10,60 @@ from tfx.components.trainer.fn_args_utils import FnArgs
 
 from nextwatch.components.tfx_storage import register_buckets
 from nextwatch.components.trainer.layout import SAVED_MODEL_FOLDER, STATE_FOLDER, USER_VECTORS_FILE
-from nextwatch.components.trainer.state import save_state
+from nextwatch.components.trainer.network_trainer import NetworkTrainer, Trained
 from nextwatch.components.trainer.tensorboard import write_curves
-from nextwatch.components.trainer.training import Trained, Training
 from nextwatch.components.trainer.warm_start import find_warm_start
-from nextwatch.models.candidate_model import CandidateModel
-from nextwatch.models.devices import training_devices
-from nextwatch.schemas.features import VIDEO_SPACE, example_spec
-from nextwatch.schemas.settings import TRAINER_SETTINGS
-from nextwatch.schemas.storage import drafted, fetched, place
-from nextwatch.serving.video_vectors import write_video_vectors
+from nextwatch.models.candidate.model import CandidateModel
+from nextwatch.models.candidate.video_vectors import write_video_vectors
+from nextwatch.models.networks import NETWORKS
+from nextwatch.models.training.devices import training_devices
+from nextwatch.models.training.state import save_state
+from nextwatch.schemas.features import VIDEO_SPACE
+from nextwatch.schemas.summary import BundleReference
+from nextwatch.storage.files import local_for_reading, local_for_writing, to_path
 
 _USER_VECTORS = 500
 
 
 def run_fn(args: FnArgs) -> None:
     register_buckets()
-    stage = args.custom_config["stage"]
-    config = TRAINER_SETTINGS[stage].model_validate_json(args.custom_config["settings"])
+    network = NETWORKS[args.custom_config["network"]]
+    config = network.trainer_settings.model_validate_json(args.custom_config["settings"])
     training_devices(config.device)  # Before anything else starts TensorFlow.
-    spec = example_spec(stage, config)
+    base = to_path(args.base_model).parent
     with ExitStack() as stack:
-        examples = stack.enter_context(fetched(place(args.train_files[0]).parent.parent))
-        graph = stack.enter_context(fetched(place(args.transform_graph_path)))
-        folder = stack.enter_context(drafted(place(args.serving_model_dir).parent))
+        examples = stack.enter_context(
+            local_for_reading(to_path(args.train_files[0]).parent.parent)
+        )
+        graph = stack.enter_context(local_for_reading(to_path(args.transform_graph_path)))
+        folder = stack.enter_context(local_for_writing(to_path(args.serving_model_dir).parent))
         folder.mkdir(exist_ok=True)
         scratch = Path(stack.enter_context(TemporaryDirectory(dir=folder)))
-        training = Training(spec, examples, graph, scratch)
-        if args.base_model:
-            state = stack.enter_context(fetched(place(args.base_model).parent / STATE_FOLDER))
+        training = NetworkTrainer(network, network.spec(config), examples, graph, scratch)
+        if args.custom_config["refresh"]:
+            state = stack.enter_context(local_for_reading(base / STATE_FOLDER))
             trained = training.refresh(config, state)
         else:
-            trained = training.train(config, find_warm_start(spec, config, training.window))
+            warm = find_warm_start(
+                network, config, training.window, BundleReference.read(base).folder
+            )
+            trained = training.train(config, warm)
         _save(folder, training, trained)
-        curves = stack.enter_context(drafted(place(args.model_run_dir)))
+        curves = stack.enter_context(local_for_writing(to_path(args.model_run_dir)))
         write_curves(os.fspath(curves), trained.summary.checks)
 
 
-def _save(folder: Path, training: Training, trained: Trained) -> None:
-    stepper = trained.fitting.stepper
+def _save(folder: Path, training: NetworkTrainer, trained: Trained) -> None:
+    training_step = trained.loop.training_step
     trained.module.save(folder / SAVED_MODEL_FOLDER)
     trained.summary.write(folder)
-    save_state(folder / STATE_FOLDER, stepper, trained.ids, trained.summary)
-    if not isinstance(model := stepper.model, CandidateModel):
+    save_state(folder / STATE_FOLDER, training_step, trained.ids, trained.summary)
+    if not isinstance(model := training_step.model, CandidateModel):
         return
     write_video_vectors(
         folder, trained.ids[VIDEO_SPACE], model.video_vectors(), model.taste_columns()
     )
     # The newest examples, since their age is nearest to a request's.
-    newest = trained.fitting.newest(min(1, _USER_VECTORS / len(training.examples)))
+    newest = trained.loop.newest(min(1, _USER_VECTORS / len(training.examples)))
     sample = training.examples.subset(newest & (newest.cumsum() <= _USER_VECTORS))
     np.save(folder / USER_VECTORS_FILE, model.outputs(model.inputs(sample))["user_vector"])

@@ -4,15 +4,14 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from nextwatch.schemas.errors import BrokenBundleError
+from nextwatch.bundles.bundle import Bundle
+from nextwatch.errors import BrokenBundleError
+from nextwatch.models.network import Network
 from nextwatch.schemas.features import ExampleSpec
 from nextwatch.schemas.manifest import TRAINING_FOLDER
-from nextwatch.schemas.output import Output
 from nextwatch.schemas.settings import TABLES, TrainerSettings
 from nextwatch.schemas.summary import Origin, TrainingSummary, Window
 from nextwatch.schemas.time import DAY, to_moment
-from nextwatch.storage.bundle import Bundle
-from nextwatch.storage.registry import Registry
 
 NETWORK_VERSION = 1
 """Raise it with any change after which saved weights would mean something else."""
@@ -33,24 +32,27 @@ class WarmStart:
 
 def recipe(spec: ExampleSpec, config: TrainerSettings) -> str:
     """The same wherever the files are, and whatever trains."""
-    beside = {"output": True, "device": True, "warm_starts": True}
+    beside = {"device": True, "warm_starts": True}
     settings = config.model_dump_json(exclude=beside | {name: {"path"} for name in TABLES})
     return hashlib.sha256(f"{NETWORK_VERSION} {spec} {settings}".encode()).hexdigest()[:16]
 
 
-def find_warm_start(spec: ExampleSpec, config: TrainerSettings, window: Window) -> WarmStart | str:
-    """Or else why there is none."""
-    registry = Registry(Output(config.output))
+def find_warm_start(
+    network: Network, config: TrainerSettings, window: Window, folder: Path | None
+) -> WarmStart | str:
+    """From the bundle in `folder`, or else why there is none."""
     if not config.warm_starts:
         return "warm_starts is 0"
-    if not (base := registry.base_for(window)) or window.cutoff is None:
+    if not folder or window.cutoff is None:
         return "no bundle ends before the hold-out"
     try:
-        bundle = Bundle.open(registry.folder(base))
+        bundle = Bundle.open(folder)
     except BrokenBundleError as error:
         return str(error)
-    if not (state := bundle.folder / TRAINING_FOLDER / spec.stage).exists():
-        return f"{base.version} has no {spec.stage} weights to continue from"
+    base, spec = bundle.manifest, network.spec(config)
+    if not (state := bundle.folder / TRAINING_FOLDER / network.name).exists():
+        return f"{base.version} has no {network.name} weights to continue from"
+
     earlier = TrainingSummary.read(state)
     if earlier.origin.recipe != recipe(spec, config) or earlier.cutoff is None:
         return f"{base.version} had other settings"

@@ -17,6 +17,7 @@ from tensorflow_transform.tf_metadata import dataset_metadata, metadata_io, sche
 from tfx.types.standard_artifacts import Examples, TransformGraph
 from tfx_bsl.tfxio import tf_example_record
 
+from nextwatch.arrays.columns import lists
 from nextwatch.components.annotations import (
     BeamComponentParameter,
     InputArtifact,
@@ -27,11 +28,9 @@ from nextwatch.components.annotations import (
 from nextwatch.components.examples.digest import whole_digest
 from nextwatch.components.examples.records import example_schema, feature_spec
 from nextwatch.components.transform.preprocessing import Preprocessing, Tensors
-from nextwatch.features.arrays import lists
-from nextwatch.models.devices import hide_gpus
-from nextwatch.schemas.features import example_spec
-from nextwatch.schemas.settings import TRANSFORM_SETTINGS
-from nextwatch.schemas.storage import drafted, is_remote, place
+from nextwatch.models.networks import NETWORKS
+from nextwatch.models.training.devices import hide_gpus
+from nextwatch.storage.files import is_remote, local_for_writing, to_path
 
 
 @component(use_beam=True)
@@ -39,18 +38,18 @@ def transform(
     examples: InputArtifact[Examples],
     transform_graph: OutputArtifact[TransformGraph],
     settings: Parameter[str],
-    stage: Parameter[str],
+    network: Parameter[str],
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
     hide_gpus()  # A run that trains in this process has claimed them by now.
-    config = TRANSFORM_SETTINGS[stage].model_validate_json(settings)
-    preprocessing = Preprocessing(example_spec(stage, config), config)
+    config = NETWORKS[network].transform_settings.model_validate_json(settings)
+    preprocessing = Preprocessing(NETWORKS[network], config)
     if is_remote(transform_graph.uri):
         # TF-Transform's workers share files through TensorFlow, which has no S3. The job is small.
         beam_pipeline = beam.Pipeline(argv=["--runner=FnApiRunner"])
-    with drafted(place(transform_graph.uri)) as folder:
+    with local_for_writing(to_path(transform_graph.uri)) as folder:
         folder.mkdir(exist_ok=True)
-        analyse(beam_pipeline, preprocessing, place(examples.uri), folder)
+        analyse(beam_pipeline, preprocessing, to_path(examples.uri), folder)
 
 
 def analyse(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,14 @@ from nextwatch.components.transform.quantiles import (
     with_powers,
 )
 from nextwatch.components.transform.vocabularies import look_up, vocabulary
+from nextwatch.models.network import Network
 from nextwatch.schemas.features import (
     EXAMPLE_AGE,
     ExampleSpec,
     Feature,
     Kind,
 )
-from nextwatch.schemas.settings import CandidateFeatures, CandidateTransformSettings, Settings
+from nextwatch.schemas.settings import CandidateFeatures, Settings
 
 Tensors = Mapping[str, Any]
 _SAMPLE = "sampled_numbers"
@@ -32,8 +34,12 @@ _SAMPLE = "sampled_numbers"
 class Preprocessing:
     """TF-Transform's `preprocessing_fn` for one network."""
 
-    spec: ExampleSpec
+    network: Network
     config: Settings
+
+    @cached_property
+    def spec(self) -> ExampleSpec:
+        return self.network.spec(self.config)
 
     @property
     def analysed(self) -> dict[str, tf.io.VarLenFeature]:
@@ -61,7 +67,7 @@ class Preprocessing:
     def _ids(self, raw: Tensors, space: str) -> dict[str, Any]:
         fields = self.spec.spaces[space]
         tokens = {field.name: _tokens(field, raw[field.name]) for field in fields}
-        top = getattr(self.config, self.spec.stage).vocabulary
+        top = self.network.vocabulary_size(self.config)
         known = vocabulary(space, raw[f"{space}_tokens"].values, raw[f"{space}_counts"].values, top)
         # In one look-up, since each would hold its own copy of the vocabulary.
         found = look_up(tf.concat(list(tokens.values()), 0), known)
@@ -80,10 +86,7 @@ class Preprocessing:
         if not (numbers := self.spec.numbers):
             return {}
         all_knots = quantile_knots(tf.reshape(raw[_SAMPLE].values, [-1, len(numbers)]))
-        by_range = (
-            self.spec.stage == "candidate"
-            and self.config.require(CandidateTransformSettings).candidate.scaling == "min-max"
-        )
+        by_range = self.network.scales_by_range(self.config)
         # At serving, a request's features and its videos' have different batch sizes.
         groups: dict[tuple[bool, Any], list[int]] = {}
         for column, feature in enumerate(numbers):

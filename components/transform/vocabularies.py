@@ -10,7 +10,7 @@ import tensorflow_transform as tft
 from numpy.typing import NDArray
 from tensorflow_transform.beam.experimental import PTransformAnalyzer
 
-from nextwatch.features.arrays import Floats
+from nextwatch.arrays.columns import Floats
 from nextwatch.schemas.vocabulary import DUMMY, ESCAPES
 
 

@@ -1,1 +1,1 @@
-"""Whether the data is fit to train on."""
+"""The stages that check the logs and the examples."""

@@ -12,16 +12,18 @@ from tfx.types.standard_artifacts import Examples, ExampleStatistics
 
 from nextwatch.components.annotations import InputArtifact, component
 from nextwatch.components.examples.layout import read_schema, split_folder
-from nextwatch.schemas.errors import RefusedError
-from nextwatch.schemas.storage import place
+from nextwatch.errors import RefusedError
+from nextwatch.storage.files import to_path
 
 
 @component
 def validate_examples(
     examples: InputArtifact[Examples], statistics: InputArtifact[ExampleStatistics]
 ) -> None:
-    file = split_folder(place(statistics.uri), "sample") / DEFAULT_FILE_NAME
-    require_schema(DatasetFeatureStatisticsList.FromString(file.read_bytes()), place(examples.uri))
+    file = split_folder(to_path(statistics.uri), "sample") / DEFAULT_FILE_NAME
+    require_schema(
+        DatasetFeatureStatisticsList.FromString(file.read_bytes()), to_path(examples.uri)
+    )
 
 
 def require_schema(statistics: DatasetFeatureStatisticsList, examples: Path) -> None:

@@ -1,114 +1,49 @@
 """The Validate stage: holds the newest data against the days before, and the last good run."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import date
+from pathlib import Path
 
+from pydantic import ValidationError
+from tfx.types.standard_artifacts import Model
+
+from nextwatch.bundles.bundle import read_manifest
 from nextwatch.components.annotations import InputArtifact, Parameter, component
 from nextwatch.components.artifacts import TimeWindow
-from nextwatch.components.validate import rules
-from nextwatch.features.activity import EVENT_TABLES
-from nextwatch.schemas.errors import RefusedError
-from nextwatch.schemas.output import Output
+from nextwatch.errors import BrokenBundleError, RefusedError
+from nextwatch.evaluation.data.faults import ProfiledLogs, day_of, faults
 from nextwatch.schemas.profile import Profile
 from nextwatch.schemas.settings import ValidateSettings
-from nextwatch.schemas.storage import place
-from nextwatch.schemas.summary import Window
-from nextwatch.schemas.time import DAY, to_datetime, to_moment
-from nextwatch.storage.registry import Registry
-
-
-@dataclass(frozen=True)
-class Logs:
-    config: ValidateSettings
-    as_of: int
-    profile: Profile
+from nextwatch.schemas.summary import BundleReference, Window
+from nextwatch.schemas.time import to_moment
+from nextwatch.storage.files import to_path
 
 
 @component
 def validate_logs(
-    window: InputArtifact[TimeWindow], settings: Parameter[str], empty_tables: Parameter[str]
+    window: InputArtifact[TimeWindow],
+    live: InputArtifact[Model],
+    settings: Parameter[str],
+    empty_tables: Parameter[str],
 ) -> None:
-    config, folder = ValidateSettings.model_validate_json(settings), place(window.uri)
+    config, folder = ValidateSettings.model_validate_json(settings), to_path(window.uri)
     if not config.gate.enabled:
         return
-    now = Logs(config, Window.read(folder).as_of, Profile.read(folder))
-    if found := list(faults(now, _last_good(config), empty_tables.split())):
-        newest = _date(now.as_of, 0)
+    now = ProfiledLogs(config, Window.read(folder).as_of, Profile.read(folder))
+    if found := list(
+        faults(
+            now, _last_good(BundleReference.read(to_path(live.uri)).folder), empty_tables.split()
+        )
+    ):
+        newest = day_of(now.as_of, 0)
         if newest not in config.gate.accept:
             advice = f"If that is as it should be, run again with --set gate.accept={newest}"
             raise RefusedError(f"{'; '.join(found)}. {advice}")
 
 
-def faults(now: Logs, last_good: Logs | None, empty_tables: Sequence[str] = ()) -> Iterator[str]:
-    for name in empty_tables:
-        if last_good and name in last_good.profile.tables:
-            yield f"{name} has no rows, but had some in the last good run"
-    for name, table in now.profile.tables.items():
-        good = last_good if last_good and _is_comparable(name, now, last_good) else None
-        if name in EVENT_TABLES:
-            yield from _event_faults(name, now, good)
-        elif good:
-            before = good.profile.tables[name]
-            shrunk = rules.shrunk_table(table.rows[0], before.rows[0])
-            changes = [shrunk] if shrunk else rules.changed_columns(table, 0, before, slice(1))
-            yield from (f"{name} {change}" for change in changes)
-
-
-def _event_faults(name: str, now: Logs, good: Logs | None) -> Iterator[str]:
-    def about(day: int) -> str:
-        return f"{name}: the day up to {to_datetime(now.as_of - day * DAY):%Y-%m-%d %H:%M} UTC"
-
-    table = usual = now.profile.tables[name]
-    usual_days, earlier_rows, new_days = slice(1, None), table.rows[1:], 1
-    if good:
-        usual, usual_days = good.profile.tables[name], slice(1)
-        if good.as_of < now.as_of:
-            earlier_rows, new_days = usual.rows, math.ceil((now.as_of - good.as_of) / DAY)
-
-    if name == "watches" and not any(table.rows):
-        yield f"{about(0)} is missing, as are the {len(table.rows) - 1} before it"
-    elif thin := rules.thin_day(table.rows[0], earlier_rows):
-        yield f"{about(0)} {thin}"
-    if missing := _missing_days(name, now, good):
-        others = f", as are {len(missing) - 1} earlier days" if missing[1:] else ""
-        yield f"{about(missing[0])} is missing{others}"
-    for day in range(min(new_days, len(table.rows))):
-        if changes := list(rules.changed_columns(table, day, usual, usual_days)):
-            yield from (f"{about(day)} {change}" for change in changes)
-            return
-
-
-def _missing_days(name: str, now: Logs, good: Logs | None) -> list[int]:
-    """Before the newest, but for those that the last good run did without."""
-    rows, window = now.profile.tables[name].rows, now.config.split.window_length
-    before = good.profile.tables[name].rows if good else []
-    since = max(round((now.as_of - good.as_of) / DAY), 0) if good else 0
-    is_backfill = good is not None and good.as_of > now.as_of + DAY
-    missing = rules.missing_days(
-        rows[: window and window // DAY], [] if is_backfill else before, since
-    )
-    return [day for day in missing if _date(now.as_of, day) not in now.config.gate.accept]
-
-
-def _date(as_of: int, days_back: int) -> date:
-    return to_datetime(as_of - 1 - days_back * DAY).date()
-
-
-def _is_comparable(name: str, now: Logs, then: Logs) -> bool:
-    """A table that is now read in another way is expected to look different."""
-    if name not in then.profile.tables or now.config.sample != then.config.sample:
-        return False
-    own, other = (logs.config.tables[name].model_dump(exclude={"path"}) for logs in (now, then))
-    return own == other
-
-
-def _last_good(config: ValidateSettings) -> Logs | None:
-    registry = Registry(Output(config.output))
-    if not (live := registry.live()) or Profile.file not in live.checksums:
+def _last_good(bundle: Path | None) -> ProfiledLogs | None:
+    if not bundle:
         return None
     try:
-        return Logs(live.config, to_moment(live.as_of), Profile.read(registry.folder(live)))
-    except (FileNotFoundError, ValueError):
+        manifest = read_manifest(bundle)
+        return ProfiledLogs(manifest.config, to_moment(manifest.as_of), Profile.read(bundle))
+    except (FileNotFoundError, BrokenBundleError, ValidationError):
         return None  # A damaged bundle must not stop the run that replaces it.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from nextwatch.components.ingest.preflight import usable
+from nextwatch.logs.preflight import usable
 from nextwatch.pipeline.dag import build_pipeline
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.stages import REPORT
@@ -24,7 +24,7 @@ def write_dag(
     settings = [word for override in overrides for word in ("--set", override)]
     source = templates.get_template("airflow_dag.py.jinja").render(
         name=re.sub(r"\W", "_", file.stem.removesuffix("_dag")),
-        command=[sys.executable, "-m", "nextwatch.pipeline", "stage", str(config_file.absolute())],
+        command=[sys.executable, "-m", "nextwatch", "stage", str(config_file.absolute())],
         settings=settings,
         stages=[stage.id for stage in build_pipeline(usable(config, empty={})).components],
         report=REPORT,

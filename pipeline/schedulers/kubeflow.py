@@ -6,7 +6,7 @@ from kfp.pipeline_spec.pipeline_spec_pb2 import PipelineDeploymentConfig
 from tfx.orchestration.data_types import RuntimeParameter
 from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as kubeflow
 
-from nextwatch.components.ingest.preflight import usable
+from nextwatch.logs.preflight import usable
 from nextwatch.pipeline.dag import build_pipeline
 from nextwatch.schemas.config import Config
 

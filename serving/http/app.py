@@ -7,7 +7,7 @@ from fastapi import FastAPI, Request, Response, Security
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 
-from nextwatch.schemas.errors import InputError
+from nextwatch.errors import InputError
 from nextwatch.serving.http.bodies import Answer, Health, RecommendRequest, Refusal, SimilarRequest
 from nextwatch.serving.http.guard import Guard, refusal
 from nextwatch.serving.http.live import LiveBundle

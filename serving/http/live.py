@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Event, Thread
 
-from nextwatch.schemas.output import follow
+from nextwatch.bundles.bundle import read_manifest
+from nextwatch.bundles.output import resolve_link
 from nextwatch.serving.memory import release_memory
 from nextwatch.serving.recommender import Recommender
-from nextwatch.storage.bundle import read_manifest
 
 LOGGER = logging.getLogger("nextwatch.serve")
 _SECONDS_BEFORE_RETRY = 60
@@ -33,7 +33,7 @@ class LiveBundle:
         found, self._has_loaded = None, False
         try:
             # All of it, with the checksums: a bundle can be made anew under the same version.
-            found = read_manifest(follow(self._path)).model_dump_json()
+            found = read_manifest(resolve_link(self._path)).model_dump_json()
             if found == self._failed[0] and time.monotonic() < self._failed[1]:
                 return
             if found != self.recommender.manifest.model_dump_json():

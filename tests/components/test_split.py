@@ -2,10 +2,10 @@
 
 import pytest
 
-from nextwatch.schemas.errors import InputError
+from nextwatch.errors import InputError
 from nextwatch.schemas.time import DAY, to_moment
 from tests.jobs import Jobs
-from tests.logs import Logs, column, day, event, in_turn
+from tests.tiny_logs import Logs, column, day, event, in_turn
 
 
 def one_watch_each(users, days):

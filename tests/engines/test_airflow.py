@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from nextwatch.pipeline.history import past_runs
+from nextwatch.runs.history import past_runs
 from tests.commands import nextwatch
 from tests.nights import Nights, date
 

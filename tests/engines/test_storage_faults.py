@@ -1,8 +1,8 @@
 """Every request of a run, a rollback and a prune fails in turn. It is too slow for `make test`."""
 
-from nextwatch.pipeline.history import past_runs
+from nextwatch.runs.history import past_runs
 from nextwatch.schemas.stages import STAGES
-from nextwatch.schemas.storage import copy, place
+from nextwatch.storage.files import copy, to_path
 from tests.nights import Nights, date
 from tests.s3 import each_request_failing, local_s3
 
@@ -11,7 +11,7 @@ def test_any_request_that_fails_is_an_error_or_changes_nothing(tmp_path):
     """A stage at a time, so that no attempt repeats the stages before it."""
     with local_s3() as server:
         service = Nights.of(tmp_path, days=4, output="s3://bucket/out", shards=1)
-        copy(tmp_path / "watches", place("s3://bucket/watches"))
+        copy(tmp_path / "watches", to_path("s3://bucket/watches"))
         settings = service.config_file.read_text()
         service.config_file.write_text(
             settings.replace("path: watches", "path: s3://bucket/watches")

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from tests.jobs import Jobs
-from tests.logs import column
+from tests.tiny_logs import column
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ONE_HOT = [f"onehot_feat{n}" for n in range(18)]

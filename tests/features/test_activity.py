@@ -1,13 +1,13 @@
 import pyarrow as pa
 import pytest
 
-from nextwatch.features.activity import Activity
-from tests.logs import random_logs
+from nextwatch.logs.activity import Activity
+from tests.tiny_logs import random_logs
 
 
 @pytest.mark.parametrize("size", [1, 70, 10_000])
 def test_parts_hold_whole_users_and_together_everything(size):
-    activity = random_logs(0).past().activity
+    activity = random_logs(0).timelines().activity
     parts = [part.to_logs() for part in activity.parts(size)]
     for name, table in activity.to_logs().items():
         assert pa.concat_tables(part[name] for part in parts) == table
@@ -15,5 +15,5 @@ def test_parts_hold_whole_users_and_together_everything(size):
 
 
 def test_activity_survives_the_way_to_logs_and_back():
-    activity = random_logs(0).past().activity
+    activity = random_logs(0).timelines().activity
     assert Activity.from_logs(activity.to_logs()) == activity

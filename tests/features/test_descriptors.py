@@ -1,11 +1,11 @@
 import pyarrow as pa
 
 from nextwatch.features.descriptors import descriptors, new_videos
-from tests.logs import Logs, day, event
+from tests.tiny_logs import Logs, day, event
 
 
 def catalogue(videos):
-    return Logs([event("ann", "a", 1)], videos=videos).past().catalogue
+    return Logs([event("ann", "a", 1)], videos=videos).timelines().catalogue
 
 
 def test_a_video_is_described_by_what_it_shares_with_others():

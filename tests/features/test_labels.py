@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from nextwatch.features.labels import holdout_labels, training_labels
-from tests.logs import Logs, column, day, event, examples, in_turn
+from tests.tiny_logs import Logs, column, day, event, examples, in_turn
 
 
 def labelled(logs, end=10, choose=training_labels):
-    past = logs.past()
-    return examples("candidate", choose(past, np.full(len(past.activity.users), day(end))))
+    timelines = logs.timelines()
+    return examples(
+        "candidate", choose(timelines, np.full(len(timelines.activity.users), day(end)))
+    )
 
 
 def histories(rows):

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 from nextwatch.schemas.time import HOUR, SECOND
-from tests.logs import Logs, event, random_logs
+from tests.tiny_logs import Logs, event, random_logs
 
 MINUTE = 1 / (24 * 60)
 
 
 def outcomes(watches, impressions):
-    rows = Logs(watches, impressions).past().impressions.to_pylist()
+    rows = Logs(watches, impressions).timelines().impressions.to_pylist()
     return [(row["clicked"], row["watch_time"] and row["watch_time"] / SECOND) for row in rows]
 
 
@@ -42,11 +42,11 @@ def test_attribution_matches_a_plain_loop(seed):
     logs = random_logs(seed, users=3, videos=3, days=10)
     bare = [{key: row[key] for key in ("user", "video", "time")} for row in logs.impressions]
     logs = replace(logs, impressions=bare).with_settings({"impressions.attribution_window": "12h"})
-    past = logs.past()
-    impressions = past.impressions.to_pylist()
+    timelines = logs.timelines()
+    impressions = timelines.impressions.to_pylist()
 
     expected = [0] * len(impressions)
-    for play in past.plays.to_pylist():
+    for play in timelines.plays.to_pylist():
         causes = [
             row
             for row, shown in enumerate(impressions)

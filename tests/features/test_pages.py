@@ -6,21 +6,21 @@ import numpy as np
 
 from nextwatch.features.pages import holdout_impressions, training_impressions
 from nextwatch.schemas.features import ranker_examples
-from tests.logs import Logs, column, day, event, examples, random_logs
+from tests.tiny_logs import Logs, column, day, event, examples, random_logs
 
 
-def ends(past, number):
-    return np.full(len(past.activity.users), day(number))
+def ends(timelines, number):
+    return np.full(len(timelines.activity.users), day(number))
 
 
 def training(logs, end=10):
-    past = logs.past()
-    return examples("ranker", training_impressions(past, ends(past, end)))
+    timelines = logs.timelines()
+    return examples("ranker", training_impressions(timelines, ends(timelines, end)))
 
 
 def held_out(logs, cutoff=10):
-    past = logs.past()
-    return examples("ranker", holdout_impressions(past, ends(past, cutoff), day(100)))
+    timelines = logs.timelines()
+    return examples("ranker", holdout_impressions(timelines, ends(timelines, cutoff), day(100)))
 
 
 def test_ranker_examples_are_impressions_clicked_or_not_and_no_other_watches():

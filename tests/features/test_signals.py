@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from nextwatch.features.signals import compute
 from nextwatch.schemas.features import Feature, Kind
 from nextwatch.schemas.time import DAY
-from tests.logs import Logs, column, day, event, examples, moments, random_logs, search
+from tests.tiny_logs import Logs, column, day, event, examples, moments, random_logs, search
 
 SETTINGS = {
     "examples.history": 5,
@@ -129,10 +129,10 @@ def computed_and_plain(request):
 
 def both_ways(logs):
     logs = logs.with_settings(SETTINGS)
-    past = logs.past()
-    users = past.activity.users["user"].to_pylist()
-    watches = [row | {"user": users[row["user"]]} for row in past.watches.to_pylist()]
-    at = moments(past, logs.impressions)
+    timelines = logs.timelines()
+    users = timelines.activity.users["user"].to_pylist()
+    watches = [row | {"user": users[row["user"]]} for row in timelines.watches.to_pylist()]
+    at = moments(timelines, logs.impressions)
     both = zip(examples("candidate", at), examples("ranker", at), strict=True)
     plain = [PlainLoops(logs, watches, shown) for shown in logs.impressions]
     return [candidate | ranker for candidate, ranker in both], plain
@@ -166,7 +166,7 @@ def test_by_default_the_last_fifty_watches_and_searches_are_seen():
         [event("ann", f"v{n}", n) for n in range(60)],
         searches=[search("ann", f"q{n}", n) for n in range(60)],
     )
-    (example,) = examples("candidate", moments(logs.past(), [event("ann", "next", 60)]))
+    (example,) = examples("candidate", moments(logs.timelines(), [event("ann", "next", 60)]))
     assert example["history"] == [f"v{n}" for n in range(10, 60)]
     assert example["searches"] == [f"q{n}" for n in range(10, 60)]
 
@@ -177,7 +177,7 @@ def test_a_topic_listed_twice_counts_a_watch_once():
         [event("ann", "a", 2)],
         videos=[{"id": "a", "topics": ["cats", "cats"]}],
     )
-    (example,) = examples("ranker", moments(logs.past(), logs.impressions))
+    (example,) = examples("ranker", moments(logs.timelines(), logs.impressions))
     assert example["topic_watches"] == 1
 
 
@@ -187,8 +187,8 @@ def test_no_feature_sees_its_own_moment_or_anything_later(seed):
     asked = [event(f"u{user}", f"v{video}", 12.25) for user in range(6) for video in range(8)]
     earlier = logs.with_events(lambda rows: [row for row in rows if row["time"] < now])
     for stage in ("candidate", "ranker"):
-        with_future = examples(stage, moments(logs.past(), asked))
-        assert with_future == examples(stage, moments(earlier.past(), asked))
+        with_future = examples(stage, moments(logs.timelines(), asked))
+        assert with_future == examples(stage, moments(earlier.timelines(), asked))
 
 
 def test_any_named_column_becomes_a_feature_of_its_kind():
@@ -199,14 +199,14 @@ def test_any_named_column_becomes_a_feature_of_its_kind():
         users=[{"id": "ann", **columns}],
         videos=[{"id": "a", **columns}],
     )
-    at = moments(logs.past(), [event("ann", "a", 2)])
-    (example,) = examples("ranker", replace(at, rows=at.past.impressions))
+    at = moments(logs.timelines(), [event("ann", "a", 2)])
+    (example,) = examples("ranker", replace(at, rows=at.timelines.impressions))
     for owner in ("context", "user", "video"):
         assert {name: example[f"{owner}__{name}"] for name in columns} == columns
 
 
 @pytest.mark.parametrize("optional", [False, True])
 def test_a_declared_feature_without_a_function_is_an_error(optional):
-    at = moments(Logs([event("ann", "a", 1)]).past(), [event("ann", "a", 2)])
+    at = moments(Logs([event("ann", "a", 1)]).timelines(), [event("ann", "a", 2)])
     with pytest.raises(LookupError, match="'days_since_lunch'"):
         compute([Feature("days_since_lunch", Kind.NUMBER, optional=optional)], at)

@@ -4,11 +4,11 @@ import pytest
 
 from nextwatch.features.video_stats import PRIOR_IMPRESSIONS
 from nextwatch.schemas.time import DAY
-from tests.logs import Logs, column, day, event, random_logs
+from tests.tiny_logs import Logs, column, day, event, random_logs
 
 
 def engagement(logs, as_of, videos, times, within):
-    own = logs.past(as_of).stats.engagement(pa.array(videos), np.array(times), within)
+    own = logs.timelines(as_of).stats.engagement(pa.array(videos), np.array(times), within)
     return np.column_stack([own.exposure, own.click_rate, own.seconds_per_impression])
 
 

@@ -3,18 +3,18 @@
 import pytest
 
 from nextwatch.schemas.time import HOUR, SECOND
-from tests.logs import Logs, event, random_logs
+from tests.tiny_logs import Logs, event, random_logs
 
 MINUTE = 1 / (24 * 60)
 
 
 def watched(logs):
-    return logs.past().watches["video"].to_pylist()
+    return logs.timelines().watches["video"].to_pylist()
 
 
 def test_an_exact_duplicate_counts_once():
     logs = Logs([event("ann", "a", 1, watch_time=5)] * 2)
-    assert len(logs.past().plays) == 1
+    assert len(logs.timelines().plays) == 1
 
 
 def test_a_video_resumed_a_minute_later_is_one_watch():
@@ -58,9 +58,12 @@ def test_the_rule_matches_a_plain_loop(seed):
     logs = random_logs(seed, users=2, videos=4, days=10).with_settings(
         {"watches.min_seconds": 200, "watches.min_share": 0.3, "watches.resume_within": "12h"}
     )
-    past, durations = logs.past(), {video["id"]: video["duration"] for video in logs.videos}
+    timelines, durations = (
+        logs.timelines(),
+        {video["id"]: video["duration"] for video in logs.videos},
+    )
     expected, long_enough = [], []
-    for play in past.plays.to_pylist():
+    for play in timelines.plays.to_pylist():
         if play["watch_time"] < min(200, 0.3 * durations.get(play["video"], 1e9)) * SECOND:
             continue
         own = [other for other in long_enough if other["user"] == play["user"]]
@@ -70,5 +73,5 @@ def test_the_rule_matches_a_plain_loop(seed):
             expected.append(play)
         long_enough.append(play)
 
-    assert past.watches.to_pylist() == expected
-    assert len(expected) < len(long_enough) < len(past.plays)
+    assert timelines.watches.to_pylist() == expected
+    assert len(expected) < len(long_enough) < len(timelines.plays)

@@ -3,7 +3,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextwatch.models.bag_sums import bag_sums
+from nextwatch.models.layers.bag_sums import bag_sums
 
 ROWS, BAGS = 5, 4
 VECTORS, OF_BAGS = (np.random.default_rng(0).random((n, 3), np.float32) for n in (ROWS, BAGS))

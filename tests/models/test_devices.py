@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
-from nextwatch.schemas.errors import InputError
+from nextwatch.errors import InputError
 from tests.commands import python
 from tests.nights import Nights
 
@@ -26,7 +26,7 @@ def compare(folder):
     """For each network: how far two devices end from one, how far one moved, and the ops used."""
     from nextwatch.components.trainer import training as module
     from tests.jobs import Jobs
-    from tests.logs import random_logs
+    from tests.tiny_logs import random_logs
 
     calm = {"dropout": 0, "blank_share": 0, "batch_size": 16}
     settings = {"candidate": calm | {"negatives": 6}, "ranker": calm}
@@ -36,11 +36,11 @@ def compare(folder):
         training, ends = jobs.training(stage), []
         for count in (1, 2):
             module.training_devices = lambda _, count=count: [cpu.name for cpu in cpus[:count]]
-            fitting, _ = training.untrained(jobs.config)
-            start = _weights(fitting)
-            fitting.speed(steps=10)
-            ends.append(_weights(fitting))
-        graph = fitting.stepper.train.get_concrete_function().graph.as_graph_def()
+            loop, _ = training.untrained(jobs.config)
+            start = _weights(loop)
+            loop.speed(steps=10)
+            ends.append(_weights(loop))
+        graph = loop.training_step.train.get_concrete_function().graph.as_graph_def()
         found[stage] = {
             "apart": float(tf.norm(ends[0] - ends[1])),
             "moved": float(tf.norm(ends[0] - start)),
@@ -50,8 +50,8 @@ def compare(folder):
     return found
 
 
-def _weights(fitting):
-    return tf.concat([tf.reshape(variable, [-1]) for variable in fitting.stepper.variables], 0)
+def _weights(loop):
+    return tf.concat([tf.reshape(variable, [-1]) for variable in loop.training_step.variables], 0)
 
 
 def _nodes(graph):

@@ -47,14 +47,14 @@ def pretend_gpu():
 def uses(config_file, bundle, folder):
     import tensorflow as tf
 
+    from nextwatch.bundles.output import Output
+    from nextwatch.cli.main import app
     from nextwatch.components.transform.component import transform
-    from nextwatch.models.devices import training_devices
+    from nextwatch.models.training.devices import training_devices
     from nextwatch.pipeline import dag, local  # noqa: F401  So that each use need not import them.
-    from nextwatch.pipeline.cli import app
     from nextwatch.pipeline.run import new_run
     from nextwatch.pipeline.session import open_session
     from nextwatch.schemas.config_file import load_config
-    from nextwatch.schemas.output import Output
     from nextwatch.serving import Recommender
 
     def command(*arguments):

@@ -6,14 +6,14 @@ import pytest
 import tensorflow as tf
 from scipy.special import log_softmax
 
-from nextwatch.models.candidate_model import OUTPUT_SPACE, CandidateModel
-from nextwatch.models.embeddings import embed
-from nextwatch.models.ranking_model import RankingModel
+from nextwatch.models.candidate.model import OUTPUT_SPACE, CandidateModel
+from nextwatch.models.layers.embeddings import embed
+from nextwatch.models.ranker.model import RankerModel
 from nextwatch.models.sizes import candidate_sizes, embedding_width, ranker_sizes
-from nextwatch.models.training_step import Stepper
+from nextwatch.models.training.step import TrainingStep
 from nextwatch.schemas.features import Feature, Kind
-from nextwatch.schemas.sections import Network
-from tests.logs import Logs, event
+from nextwatch.schemas.sections import NetworkSettings
+from tests.tiny_logs import Logs, event
 
 VIDEOS = 100
 HISTORY = Feature("history", Kind.SEQUENCE, "video")
@@ -41,7 +41,7 @@ def candidate_model(settings):
 def ranking_model(settings):
     own, ids = config(settings), {"video": VIDEOS}
     targets = {"clicked": np.array([0, 1]), "watch_time": np.array([0, 5])}
-    return RankingModel(RANKER_FEATURES, ids, targets, ranker_sizes(own, ids, 2), own)
+    return RankerModel(RANKER_FEATURES, ids, targets, ranker_sizes(own, ids, 2), own)
 
 
 def batch(**columns):
@@ -63,14 +63,14 @@ def watch_time(model, **features):
 
 
 def dense_layers(model):
-    return [(layer.units, layer.activation.__name__) for layer in model.network.tower.stack]
+    return [(layer.units, layer.activation.__name__) for layer in model.layers.tower.stack]
 
 
 @pytest.mark.parametrize("settings", [SMALL_PAPER, {"candidate.mask_watched": False}])
 def test_the_candidate_loss_is_a_softmax_of_dot_products_with_the_served_vectors(settings):
     model = candidate_model(settings)
     example = batch(history=[[3, 4]], label=[7], weight=[2.0], age=[0.0])
-    loss = Stepper(model, example, Network(), seed=0).loss(example, np.float64(0.5))
+    loss = TrainingStep(model, example, NetworkSettings(), seed=0).loss(example, np.float64(0.5))
     logits = model.video_vectors() @ user_vectors(model, [3, 4])[0]
     assert float(loss) == pytest.approx(-2 * log_softmax(logits)[7 - 1], rel=1e-5)
 
@@ -128,11 +128,14 @@ def test_the_papers_ranker_is_the_best_of_its_table():
 def test_a_step_changes_only_the_batchs_rows():
     model = candidate_model({"candidate.negatives": 4, "candidate.dropout": 0})
     examples = batch(history=[[3, 0], [4, 3]], label=[7, 8], weight=[1.0, 1.0], age=[0.0, 0.0])
-    stepper, tables = Stepper(model, examples, Network(), seed=0), model.embeddings.tables
+    training_step, tables = (
+        TrainingStep(model, examples, NetworkSettings(), seed=0),
+        model.embeddings.tables,
+    )
 
     def rows_moved_by_a_step_on(example):
         before = {space: table.numpy() for space, table in tables.items()}
-        stepper.train(examples, tf.constant([[example]]), tf.constant([1.0]))
+        training_step.train(examples, tf.constant([[example]]), tf.constant([1.0]))
         moved = {space: (table.numpy() != before[space]).any(1) for space, table in tables.items()}
         return {space: set(np.flatnonzero(rows)) for space, rows in moved.items()}
 
@@ -149,7 +152,7 @@ def test_the_vector_of_unknown_ids_stays_zero_in_training():
     examples = impression(video=0, last_watched=2) | batch(clicked=[1.0], watch_time=[60.0])
     table = model.embeddings.tables["video"]
     known = table[2].numpy()
-    Stepper(model, examples, Network(), seed=0).train(
+    TrainingStep(model, examples, NetworkSettings(), seed=0).train(
         examples, tf.constant([[0]]), tf.constant([1.0])
     )
     assert (table[2].numpy() != known).any()

@@ -1,6 +1,6 @@
 import numpy as np
 
-from nextwatch.models.popularity_prior import PERIODS, PopularityPrior
+from nextwatch.models.candidate.popularity_prior import PERIODS, PopularityPrior
 
 EXAMPLES = 100 * PERIODS
 AGES = np.linspace(10, 0, EXAMPLES, dtype=np.float32)

@@ -3,8 +3,8 @@ import pytest
 import tensorflow as tf
 from scipy.special import log_softmax
 
-from nextwatch.models.negative_sampler import NegativeSampler, exclude
-from nextwatch.models.sampled_softmax import sampled_softmax_loss
+from nextwatch.models.candidate.negative_sampler import NegativeSampler, exclude
+from nextwatch.models.candidate.sampled_softmax import sampled_softmax_loss
 
 random = np.random.default_rng(0)
 USERS = random.normal(size=(6, 4)).astype(np.float32)

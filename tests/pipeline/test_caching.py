@@ -1,18 +1,21 @@
 """Each change reruns the stages that it affects, and no others."""
 
 import os
+import pkgutil
+from pathlib import Path
 
 import grimp
 import pytest
 
-from nextwatch.components.ingest.preflight import usable
+from nextwatch.logs.preflight import usable
 from nextwatch.pipeline import cache_keys
 from nextwatch.pipeline.dag import build_pipeline
 from nextwatch.schemas.stages import REPORT, STAGES
 from tests.jobs import records_in
-from tests.logs import random_logs
 from tests.nights import Nights, rerun, usual_day
+from tests.tiny_logs import random_logs
 
+ROOT = str(Path(__file__).parents[2])
 FROM_EXAMPLES = {f"Candidate{s}" for s in ("Examples", "Statistics", "Validator", "Transform")}
 EVERYTHING = {"Ingest", "Split", *FROM_EXAMPLES}
 
@@ -53,7 +56,7 @@ def test_a_setting_reruns_the_stages_that_use_it(service, first):
 
 def test_changed_code_reruns_the_stages_that_import_it(service, first, monkeypatch):
     def edited(module, source=cache_keys._source):
-        changed = module.endswith((".transform.quantiles", ".models.index"))
+        changed = module.endswith((".transform.quantiles", ".serving.similar"))
         return source(module) + "# edited" if changed else source(module)
 
     monkeypatch.setattr(cache_keys, "_source", edited)
@@ -71,11 +74,13 @@ def test_a_lost_shard_is_made_again(service, first, damage):
 
 
 def test_the_code_of_a_stage_is_all_that_it_imports():
-    layers = ("schemas", "storage", "features", "models", "serving", "components")
-    graph = grimp.build_graph(*(f"nextwatch.{layer}" for layer in layers), cache_dir=None)
+    packages = (own.name for own in pkgutil.iter_modules([ROOT]) if own.ispkg)
+    graph = grimp.build_graph(
+        *(f"nextwatch.{own}" for own in packages if own != "nextwatch"), cache_dir=None
+    )
     stages = build_pipeline(usable(random_logs(0).config, {})).components
     assert (*(stage.id for stage in stages), REPORT) == STAGES
     for stage in stages:
         modules = set(cache_keys.modules_of(stage))
         assert bool(modules) != stage.id.endswith("Statistics")
-        assert all(graph.find_upstream_modules(module) <= modules for module in modules)
+        assert all(graph.find_upstream_modules(own) <= modules for own in modules & graph.modules)

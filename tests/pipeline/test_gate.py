@@ -4,13 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from nextwatch.components.gate import rules
+from nextwatch.bundles.output import Output, set_link
+from nextwatch.evaluation import gate_rules
 from nextwatch.pipeline.run import run_pipeline
 from nextwatch.schemas.config_file import load_config
-from nextwatch.schemas.output import Output, point
 from nextwatch.schemas.summary import RunSummary
 from nextwatch.serving import Recommender
-from tests.logs import Logs, in_turn
+from tests.tiny_logs import Logs, in_turn
 
 UNTRAINED = ("--set", "candidate={learning_rate: 1.0e-9, embedding_rate: 1.0e-9}")
 
@@ -62,11 +62,11 @@ def test_a_backfill_passes_without_the_gate_but_leaves_a_newer_bundle_live(yeste
 
 
 def test_a_dropped_ranker_is_left_out_of_the_bundle(service_run, monkeypatch):
-    monkeypatch.setattr(rules, "ranker_lag", lambda quality: "it is worse")
+    monkeypatch.setattr(gate_rules, "ranker_lag", lambda quality: "it is worse")
     try:
         summary = run_pipeline(service_run.config)
     finally:
-        point(service_run.output.current, service_run.summary.bundle)
+        set_link(service_run.output.current, service_run.summary.bundle)
     assert summary.verdict.ranker_dropped == "it is worse"
     assert "it is worse" in (summary.folder / "report.html").read_text()
     rows = Recommender.load(summary.bundle).recommend("u1")

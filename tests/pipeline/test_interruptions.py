@@ -10,8 +10,8 @@ import time
 import psutil
 import pytest
 
-from nextwatch.pipeline.history import past_runs
-from nextwatch.storage.bundle import Bundle
+from nextwatch.bundles.bundle import Bundle
+from nextwatch.runs.history import past_runs
 from tests.nights import Nights, rerun, run_within
 
 KILLS = 20

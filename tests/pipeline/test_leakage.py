@@ -2,12 +2,12 @@
 
 import pytest
 
-from nextwatch.schemas.features import example_spec
+from nextwatch.models.networks import NETWORKS
 from nextwatch.schemas.time import to_datetime
 from nextwatch.schemas.vocabulary import read_vocabulary
 from tests.commands import Run
 from tests.jobs import records_in
-from tests.logs import day, random_logs
+from tests.tiny_logs import day, random_logs
 
 AS_OF, CUTOFF = day(20), day(15)
 STAGES = ["candidate", "ranker"]
@@ -50,7 +50,7 @@ def test_the_future_changes_the_hold_out_but_no_training_record(runs, stage):
 @pytest.mark.parametrize("stage", STAGES)
 def test_the_future_changes_no_vocabulary_and_no_quantile(runs, stage):
     first, second = (run.output.transform(stage) for run in runs)
-    for space in example_spec(stage, runs[0].config).spaces:
+    for space in NETWORKS[stage].spec(runs[0].config).spaces:
         assert read_vocabulary(first, space) == read_vocabulary(second, space)
     files = runs[0].files(stage)
     assert records_in(files, first) == records_in(files, second)

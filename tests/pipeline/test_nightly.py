@@ -6,11 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from nextwatch.schemas.storage import checksum, sizes_in
 from nextwatch.serving import Recommender
+from nextwatch.storage.files import checksum, sizes_in
 from tests.commands import json_lines
-from tests.logs import event, in_turn
 from tests.nights import CYCLE, Nights, date, rerun, usual_day
+from tests.tiny_logs import event, in_turn
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def test_the_second_night_continues_from_the_first_by_id(nights):
     assert warm.origin.start == f"from {nights.first.bundle.name}"
     assert warm.steps <= cold.steps / 3
     recommender = Recommender.load(nights.second.bundle)
-    known = recommender.stages.retriever.videos.to_pylist()
+    known = recommender.funnel.retriever.videos.to_pylist()
     assert known[:2] == ["y", "z"]
     assert "x" not in known
     for watched, following in [*pairwise(CYCLE), "yz"]:

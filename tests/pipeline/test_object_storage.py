@@ -10,11 +10,12 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-from nextwatch.schemas.errors import InputError
-from nextwatch.schemas.output import follow, point
-from nextwatch.schemas.storage import children, copy, fetched, place, sizes_in
+from nextwatch.bundles import changes
+from nextwatch.bundles.output import resolve_link, set_link
+from nextwatch.errors import InputError
 from nextwatch.serving import Recommender
-from nextwatch.storage import bundle_files, locks
+from nextwatch.storage import locks
+from nextwatch.storage.files import children, copy, local_for_reading, sizes_in, to_path
 from tests.commands import json_lines
 from tests.jobs import records_in
 from tests.nights import Nights, date, rerun
@@ -36,7 +37,7 @@ def nights(tmp_path_factory):
         pyarrow.csv.write_csv(pq.ParquetFile(service.file(0)).read(), text)
     service.file(0).unlink()
     (service.folder / "watches" / "_SUCCESS").write_text("done")
-    copy(service.folder / "watches", place("s3://bucket/watches"))
+    copy(service.folder / "watches", to_path("s3://bucket/watches"))
     settings = service.config_file.read_text()
     service.config_file.write_text(settings.replace("path: watches", "path: s3://bucket/watches"))
     return SimpleNamespace(
@@ -46,7 +47,7 @@ def nights(tmp_path_factory):
 
 def test_the_records_equal_those_from_local_files(nights):
     def records(run):
-        with fetched(run.output_of("CandidateExamples")) as folder:
+        with local_for_reading(run.output_of("CandidateExamples")) as folder:
             return records_in(children(folder / "Split-train"))
 
     assert str(nights.first.output_of("CandidateExamples")).startswith("s3://bucket/out/")
@@ -75,7 +76,7 @@ def test_an_upload_that_stops_halfway_publishes_nothing(nights, command, monkeyp
         copy(source, target)
 
     service, before = nights.service, sizes_in(nights.service.output.bundles)
-    monkeypatch.setattr(bundle_files, "copy", failing)
+    monkeypatch.setattr(changes, "copy", failing)
     options = ("--as-of", date(6), "--set", "serving.candidates=9")
     assert "connection broke" in command("run", service.config_file, *options, status=1)
     assert Recommender.load(service.output.current).manifest.version == nights.second.bundle.name
@@ -95,7 +96,7 @@ def test_any_request_that_fails_is_an_error_or_changes_nothing(nights, s3, argum
 
 def test_a_lease_that_was_lost_is_not_renewed_and_stops_its_holder(monkeypatch):
     monkeypatch.setattr(locks, "LEASE_SECONDS", 0.5)
-    folder = place("s3://bucket/lost/.locks")
+    folder = to_path("s3://bucket/lost/.locks")
     stalled = locks.Lease.take(folder)
     time.sleep(0.6)
     monkeypatch.setattr(locks, "LEASE_SECONDS", 60.0)
@@ -123,7 +124,7 @@ def test_rollback_lineage_and_pruning_work_there(nights, command):
 
 def test_a_lease_keeps_a_second_run_out_until_the_first_ends_or_dies(monkeypatch):
     monkeypatch.setattr(locks, "LEASE_SECONDS", 3.0)
-    output = place("s3://bucket/locked")
+    output = to_path("s3://bucket/locked")
     with locks.run_lock(output):
         time.sleep(3.5)
         with pytest.raises(InputError, match="another run is using"), locks.run_lock(output):
@@ -137,13 +138,13 @@ def test_a_lease_keeps_a_second_run_out_until_the_first_ends_or_dies(monkeypatch
 
 
 def test_a_link_can_be_followed_while_it_is_moved():
-    link = place("s3://bucket/moving/current")
-    point(link, link.with_name("0"))
+    link = to_path("s3://bucket/moving/current")
+    set_link(link, link.with_name("0"))
     with ThreadPoolExecutor() as pool:
-        moving = pool.submit(lambda: [point(link, link.with_name(str(n))) for n in range(100)])
+        moving = pool.submit(lambda: [set_link(link, link.with_name(str(n))) for n in range(100)])
         while not moving.done():
-            assert follow(link).name.isdigit()
-    assert follow(link).name == "99"
+            assert resolve_link(link).name.isdigit()
+    assert resolve_link(link).name == "99"
 
 
 @pytest.mark.parametrize("setting", ["output=s3://absent/out", "watches.path=s3://absent/logs"])

@@ -7,12 +7,13 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from nextwatch.bundles.bundle import Bundle
+from nextwatch.models.candidate.video_vectors import read_videos
 from nextwatch.pipeline.beam_options import beam_options
 from nextwatch.schemas.summary import RunSummary
-from nextwatch.serving.video_vectors import read_videos
-from nextwatch.storage.bundle import Bundle
 from tests.commands import Run, json_lines, nextwatch
-from tests.logs import Logs, event
+from tests.nights import rerun
+from tests.tiny_logs import Logs, event
 
 
 def test_json_prints_the_summary_and_nothing_else(service_run):
@@ -59,26 +60,18 @@ def test_a_watch_log_alone_is_enough_and_the_summary_says_what_is_off(cycle_run)
 
 def test_going_back_to_earlier_settings_makes_their_bundle_live_again(cycle_run):
     changed = Run.of(cycle_run.config_file, "--set", "serving.candidates=7")
-    rerun = [stage.name for stage in changed.summary.stages if not stage.cached]
-    assert "Publish" in rerun
-    assert not [name for name in rerun if name.endswith(("Examples", "Transform", "Trainer"))]
+    redone = [stage.name for stage in changed.summary.stages if not stage.cached]
+    assert "Publish" in redone
+    assert not [name for name in redone if name.endswith(("Examples", "Transform", "Trainer"))]
 
     again = Run.of(cycle_run.config_file)
-    assert {stage.name for stage in again.summary.stages if not stage.cached} == {
-        "Validate",
-        "Gate",
-        "Publish",
-    }
+    assert rerun(again.summary) == set()
     assert Bundle.open(again.output.current).manifest.config.serving == cycle_run.config.serving
 
 
 def test_a_rerun_is_all_cached(service_run):
     again = Run.of(service_run.config_file, "--set", "gate.enabled=false")
-    assert [stage.name for stage in again.summary.stages if not stage.cached] == [
-        "Validate",
-        "Gate",
-        "Publish",
-    ]
+    assert rerun(again.summary) == set()
     assert again.summary.bundle == service_run.summary.bundle
 
 

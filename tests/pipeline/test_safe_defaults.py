@@ -14,12 +14,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from nextwatch.schemas.config_file import load_config
-from nextwatch.schemas.storage import sizes_in
 from nextwatch.schemas.summary import RunSummary
 from nextwatch.serving import Recommender
+from nextwatch.storage.files import sizes_in
 from tests.commands import json_lines
-from tests.logs import column, event, in_turn
 from tests.nights import CYCLE, Nights, date, usual_day
+from tests.tiny_logs import column, event, in_turn
 
 REGULAR = [event("regular", "c", 0.5), event("regular", "a", 5.5), event("dormant", "c", 0.5)]
 
@@ -96,7 +96,9 @@ def test_a_rollback_brings_back_no_video_that_was_removed_since(first_nights, se
     assert everything_offered(service, command) == set(CYCLE) - {"b", "e", "h"}
 
 
-@pytest.mark.parametrize("text", ["id,hidden\na,false", "broken"])
+@pytest.mark.parametrize(
+    "text", ["id,hidden\na,false", "broken", "id,hidden\n" + ",\n".join([*CYCLE, ""])]
+)
 def test_a_broken_catalogue_does_not_stop_a_rollback(first_nights, service, command, text):
     (service.folder / "videos.csv").write_text(text)
     command("rollback", service.config_file)
@@ -150,9 +152,11 @@ def test_the_manifest_states_the_runs_settings(service):
 def test_a_withdrawn_model_stays_out_when_a_later_row_arrives(first_nights, service, command):
     command("rollback", service.config_file)
     service.export(8, [*usual_day(8), event("late", "a", 8.5, seconds=40)])
+    with (service.folder / "videos.csv").open("a") as catalogue:
+        catalogue.write("\nupload,false")
     printed = command("run", service.config_file, "--as-of", date(8))
     assert service.live == first_nights.first
-    assert printed.splitlines()[0] == "Not live: it was rolled back."
+    assert printed.splitlines()[0].startswith("Not live: it was rolled back.")
 
 
 def test_a_rollback_during_a_run_keeps_that_run_out_and_the_good_bundle_in(
@@ -264,14 +268,14 @@ def test_a_holiday_is_accepted_for_its_own_night_and_the_model_is_still_judged(s
 
 
 def test_the_gate_feeds_the_live_model_by_its_own_settings(service, monkeypatch):
-    from nextwatch.serving.network import Network
+    from nextwatch.serving.exported import ExportedNetwork
 
     longest = {}
 
-    def call(self, features, usual=Network.__call__):
+    def call(self, features, usual=ExportedNetwork.__call__):
         longest[self] = max([longest.get(self, 0), *map(len, features["history"].to_pylist())])
         return usual(self, features)
 
-    monkeypatch.setattr(Network, "__call__", call)
+    monkeypatch.setattr(ExportedNetwork, "__call__", call)
     service.run(9, "examples.history=1")
     assert max(longest.values()) == 2

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from nextwatch.errors import InputError
 from nextwatch.schemas.config_file import load_config
-from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.settings import CandidateTransformSettings, RankerFeatures
 from tests.commands import python
 

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from nextwatch.schemas.errors import InputError
+from nextwatch.errors import InputError
 from nextwatch.schemas.manifest import FORMAT
 from nextwatch.serving import Recommender
 from tests.commands import python

@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from nextwatch.features.catalogue import Catalogue
+from nextwatch.errors import InputError
 from nextwatch.features.signals import user_click_rate
+from nextwatch.logs.catalogue import Catalogue
 from nextwatch.models.index import ScannIndex
-from nextwatch.schemas.errors import InputError
 from nextwatch.schemas.manifest import Manifest
 from nextwatch.schemas.tables import Videos
 from nextwatch.schemas.time import to_moment
@@ -18,7 +18,7 @@ from nextwatch.serving import Recommender, eligibility
 from nextwatch.serving.removed import apply_catalogue
 from nextwatch.serving.request import Request
 from nextwatch.serving.retrieval import Retriever
-from tests.logs import Logs, column, event, moments
+from tests.tiny_logs import Logs, column, event, moments
 
 
 def videos(rows):
@@ -40,7 +40,7 @@ def test_twelve_allowed_among_thousands_fill_a_list_of_ten(size):
     catalogue, table = Catalogue(pa.table({"video": ids})), Videos(path="videos", id="id")
     restrictions = eligibility.Restrictions(retriever, vectors, catalogue, table)
     watched, *allowed = np.argsort(-vectors @ query[0])[-12:].astype(str)
-    at = moments(Logs([event("ann", watched, 1)]).past(), [event("ann", "", 2)])
+    at = moments(Logs([event("ann", watched, 1)]).timelines(), [event("ann", "", 2)])
     narrowed = restrictions.retriever(restrictions.eligibility([watched, *allowed], (), None))
     assert narrowed.nominate(at, 10)["video"].to_pylist() == allowed[:10]
 
@@ -125,7 +125,7 @@ def test_without_a_ranker_other_sources_change_nothing(cycle):
 
 def test_similar_videos_share_a_topic_far_more_often_than_chance(service, service_run, catalogue):
     topics = {video: set(row[service_run.config.videos.topics]) for video, row in catalogue.items()}
-    known = [video for video in service.stages.retriever.videos.to_pylist() if video in topics][:50]
+    known = [video for video in service.funnel.retriever.videos.to_pylist() if video in topics][:50]
 
     def shared(pairs):
         return np.mean([bool(topics[one] & topics.get(other, set())) for one, other in pairs])
@@ -137,7 +137,7 @@ def test_similar_videos_share_a_topic_far_more_often_than_chance(service, servic
 
 def test_similar_videos_obey_the_lists_and_fill_k(service, everything):
     rows = service.similar(everything[0], k=1_000)
-    assert len(rows) == len(service.stages.retriever.videos) - 1
+    assert len(rows) == len(service.funnel.retriever.videos) - 1
     assert 1 >= rows[0]["score"] > rows[-1]["score"] >= -1
     assert videos(service.similar(everything[0], 2, allow=videos(rows)[-3:])) == videos(rows)[-3:-1]
 

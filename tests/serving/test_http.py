@@ -11,8 +11,8 @@ from threading import Event
 import pytest
 from fastapi.testclient import TestClient
 
+from nextwatch.bundles.output import set_link
 from nextwatch.schemas.manifest import Manifest
-from nextwatch.schemas.output import point
 from nextwatch.serving.http import bodies
 from nextwatch.serving.http.app import make_app
 from nextwatch.serving.http.live import LiveBundle
@@ -21,7 +21,7 @@ from tests.commands import json_lines, serving
 
 @pytest.fixture(scope="module")
 def link(service_run, tmp_path_factory):
-    point(link := tmp_path_factory.mktemp("served") / "current", service_run.summary.bundle)
+    set_link(link := tmp_path_factory.mktemp("served") / "current", service_run.summary.bundle)
     return link
 
 
@@ -134,7 +134,7 @@ def test_no_request_fails_across_three_swaps_and_a_broken_bundle(http, link, ser
         return list(dict.fromkeys(versions))
 
     def publish(bundle, **expected):
-        point(link, bundle)
+        set_link(link, bundle)
         deadline = time.monotonic() + 120
         while not expected.items() <= http.get("/health").json().items():
             assert time.monotonic() < deadline

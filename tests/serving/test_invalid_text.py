@@ -2,7 +2,7 @@
 
 import pytest
 
-from nextwatch.schemas.errors import InputError
+from nextwatch.errors import InputError
 from nextwatch.serving import Recommender
 
 BAD = b"Jos\xe9".decode(errors="surrogateescape")

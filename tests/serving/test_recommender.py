@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from nextwatch.schemas.errors import InputError
-from nextwatch.serving.video_vectors import read_videos
-from tests.logs import CYCLE, column
+from nextwatch.errors import InputError
+from nextwatch.models.candidate.video_vectors import read_videos
+from tests.tiny_logs import CYCLE, column
 
 
 def videos(rows):

@@ -9,7 +9,7 @@ from nextwatch.schemas.features import REQUEST_ROW, candidate_examples, ranker_e
 from nextwatch.serving.ranking import as_impressions, ranker_inputs
 from nextwatch.serving.request import Request
 from tests.jobs import records_in
-from tests.logs import as_rows
+from tests.tiny_logs import as_rows
 
 USERS_COMPARED = 15
 
@@ -89,7 +89,7 @@ def test_what_a_request_adds_comes_after_what_is_stored(service, service_run):
 
 def test_query_features_are_computed_once_and_impression_features_for_each_video(service):
     at = service.moment(Request(0, history=["v1"]))
-    candidates = service.stages.retriever.nominate(at, 5).append_column("source", [["any"] * 5])
+    candidates = service.funnel.retriever.nominate(at, 5).append_column("source", [["any"] * 5])
     inputs = ranker_inputs(at, as_impressions(at, candidates), np.zeros(5, np.int64))
 
     assert {name for name, values in inputs.items() if len(values) == 1} == {
@@ -107,7 +107,7 @@ def test_the_ranker_uses_the_source_and_its_score_only_if_it_knows_the_source(se
     def watch_time(source, score):
         candidate = {"moment": 0, "video": "v99", "source": source, "candidate_score": score}
         shown = as_impressions(at, pa.Table.from_pylist([candidate]))
-        return service.stages.ranker(ranker_inputs(at, shown, np.array([0]))).item()
+        return service.funnel.ranker(ranker_inputs(at, shown, np.array([0]))).item()
 
     assert watch_time(known, -9.0) != watch_time(known, 9.0)
     assert watch_time(known, np.nan) != watch_time("unknown", np.nan)

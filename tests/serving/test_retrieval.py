@@ -6,7 +6,7 @@ import pytest
 
 from nextwatch.models.index import SMALLEST_TREE, ScannIndex
 from nextwatch.serving.retrieval import Retriever
-from tests.logs import Logs, event, in_turn, moments
+from tests.tiny_logs import Logs, event, in_turn, moments
 
 
 def numbered(start, stop):
@@ -26,8 +26,8 @@ def nominated(retriever, watched, k, settings=None):
     watches = [
         watch for n, own in enumerate(watched) for watch in in_turn(f"u{n}", own, step=0.001)
     ]
-    past = Logs(watches, settings=settings or {}).past()
-    at = moments(past, [event(f"u{n}", "", 99) for n in range(len(watched))])
+    timelines = Logs(watches, settings=settings or {}).timelines()
+    at = moments(timelines, [event(f"u{n}", "", 99) for n in range(len(watched))])
     rows = retriever.nominate(at, k).to_pylist()
     assert np.isfinite([row["candidate_score"] for row in rows]).all()
     return [[row["video"] for row in rows if row["moment"] == n] for n in range(len(watched))]

@@ -6,17 +6,17 @@ import shutil
 import numpy as np
 import pytest
 
-from nextwatch.components.evaluate.holdout import Holdout
-from nextwatch.components.evaluate.ranking import RANKER, judge_ranking
+from nextwatch.bundles.output import Output
+from nextwatch.evaluation.holdout import Holdout
+from nextwatch.evaluation.ranking import RANKER, judge_ranking
 from nextwatch.pipeline.dag import build_pipeline
-from nextwatch.pipeline.report import write_report
 from nextwatch.pipeline.run import new_run
+from nextwatch.runs.report import write_report
 from nextwatch.schemas.config_file import load_config
-from nextwatch.schemas.output import Output
 from nextwatch.schemas.summary import RankingQuality
 from nextwatch.serving.http.app import make_app
 from tests.jobs import Jobs
-from tests.logs import Logs, day, event
+from tests.tiny_logs import Logs, day, event
 
 
 @pytest.mark.parametrize(

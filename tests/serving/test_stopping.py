@@ -7,13 +7,13 @@ import socket
 import subprocess
 import sys
 
-from nextwatch.schemas.output import point
+from nextwatch.bundles.output import set_link
 
 # Only the first bundle ever finishes loading. SIGTERM starts out ignored, which is how it is for
 # the first process of a container.
 SERVE = """
 import signal, sys, time
-from nextwatch.pipeline.cli import main
+from nextwatch.cli.main import main
 from nextwatch.serving.http.live import LiveBundle
 
 def endless(self):
@@ -48,12 +48,12 @@ def half_sent(port):
 def test_neither_a_stalled_upload_nor_a_loading_bundle_holds_it_up(
     cycle_run, service_run, tmp_path
 ):
-    point(link := tmp_path / "current", cycle_run.summary.bundle)
+    set_link(link := tmp_path / "current", cycle_run.summary.bundle)
     command, environment = [sys.executable, "-c", SERVE, link], os.environ | {"NEXTWATCH_TOKEN": ""}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         try:
             port = int(line_with(r"http://127\.0\.0\.1:(\d+)", process)[1])
-            point(link, service_run.summary.bundle)
+            set_link(link, service_run.summary.bundle)
             line_with("^Loading", process)
             with half_sent(port), half_sent(port) as slow:
                 process.terminate()

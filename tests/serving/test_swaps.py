@@ -6,11 +6,11 @@ import shutil
 
 import pytest
 
+from nextwatch.bundles.output import set_link
 from nextwatch.schemas.manifest import Manifest
-from nextwatch.schemas.output import point
-from nextwatch.schemas.storage import checksum
 from nextwatch.serving import Recommender
 from nextwatch.serving.http.live import LiveBundle
+from nextwatch.storage.files import checksum
 
 
 class Mallinfo(ctypes.Structure):
@@ -37,11 +37,11 @@ def copy(service_run, tmp_path):
 
 def test_swaps_leave_memory_level_and_spare_a_request_on_the_old_bundle(copy, service, tmp_path):
     bundles = [copy(name, version=name) for name in "ab"]
-    point(link := tmp_path / "current", bundles[0])
+    set_link(link := tmp_path / "current", bundles[0])
     live, sizes = LiveBundle(link), []
     for swap in range(1, 4):
         old = live.recommender
-        point(link, bundles[swap % 2])
+        set_link(link, bundles[swap % 2])
         live.refresh()
         live.refresh()
         assert live.recommender.manifest.version == "ab"[swap % 2]

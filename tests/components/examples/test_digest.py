@@ -7,9 +7,9 @@ import pytest
 
 from nextwatch.components.examples import digest as module
 from nextwatch.components.examples.digest import whole_digest
-from nextwatch.components.examples.label_log import read_labels
+from nextwatch.models.candidate.label_log import read_labels
 from tests.jobs import Jobs
-from tests.logs import Logs, column, day, in_turn, random_logs
+from tests.tiny_logs import Logs, column, day, in_turn, random_logs
 
 
 def digest(jobs, stage, whole_window=False):

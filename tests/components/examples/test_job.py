@@ -8,11 +8,11 @@ from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 from tensorflow_transform.tf_metadata.schema_utils import schema_as_feature_spec
 
-from nextwatch.features import store
-from nextwatch.schemas.errors import InputError
+from nextwatch.errors import InputError
+from nextwatch.features import log_store as store
 from nextwatch.schemas.time import DAY
 from tests.jobs import Jobs
-from tests.logs import Logs, column, day, event, in_turn, random_logs
+from tests.tiny_logs import Logs, column, day, event, in_turn, random_logs
 
 LOGS = random_logs(0).with_settings({"split.holdout": "5d", "examples.per_user": 8})
 

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from nextwatch.components.evaluate.holdout import Holdout
-from nextwatch.components.evaluate.retrieval import judge_retrieval
+from nextwatch.evaluation.holdout import Holdout
+from nextwatch.evaluation.retrieval import judge_retrieval
 from nextwatch.models.index import ExactIndex
 from nextwatch.schemas.summary import MODEL
-from nextwatch.serving.network import Network
+from nextwatch.serving.exported import ExportedNetwork
 from nextwatch.serving.request import Request
 from nextwatch.serving.retrieval import Retriever
 from tests.jobs import Jobs, transformed
-from tests.logs import Logs, day, event, in_turn, search
+from tests.tiny_logs import Logs, day, event, in_turn, search
 
 SMALL_PAPER = {"preset": "paper", "candidate.width": 16, "candidate.layers": [64, 32]}
 
@@ -34,9 +34,11 @@ class Lesson:
         return self.training.train(self.logs.with_settings(settings).config)
 
     def retriever(self, trained):
-        index = ExactIndex(trained.fitting.stepper.model.video_vectors())
+        index = ExactIndex(trained.loop.training_step.model.video_vectors())
         videos = trained.ids["video"]
-        return Retriever.of_network(Network(trained.module), index, videos, self.jobs.config)
+        return Retriever.of_network(
+            ExportedNetwork(trained.module), index, videos, self.jobs.config
+        )
 
     def probabilities(self, retriever, example_age=None, **request):
         """The full softmax, from what serving computes."""

@@ -2,11 +2,11 @@
 
 import pytest
 
-from nextwatch.serving.network import Network
+from nextwatch.serving.exported import ExportedNetwork
 from nextwatch.serving.ranking import expected_watch_time
 from nextwatch.serving.request import Request
 from tests.jobs import Jobs
-from tests.logs import Logs, day, event
+from tests.tiny_logs import Logs, day, event
 
 # Of each video's 1,000 impressions: how many are clicked, and for how many seconds.
 OUTCOMES = {"documentary": (100, 60), "clickbait": (400, 5)}
@@ -26,7 +26,7 @@ def predicted(tmp_path_factory):
     shown = Request(day(1)).moment(jobs.store, None).take([0, 0]).with_columns(video=[*OUTCOMES])
 
     def train_and_predict(settings):
-        ranker = Network(training.train(LOGS.with_settings(settings).config).module)
+        ranker = ExportedNetwork(training.train(LOGS.with_settings(settings).config).module)
         return dict(zip(OUTCOMES, expected_watch_time(ranker, shown), strict=True))
 
     return train_and_predict

@@ -2,13 +2,13 @@
 
 import pytest
 
-from nextwatch.components.trainer.state import save_state
 from nextwatch.models.index import ExactIndex
-from nextwatch.serving.network import Network
+from nextwatch.models.training.state import save_state
+from nextwatch.serving.exported import ExportedNetwork
 from nextwatch.serving.request import Request
 from nextwatch.serving.retrieval import Retriever
 from tests.jobs import Jobs
-from tests.logs import Logs, in_turn
+from tests.tiny_logs import Logs, in_turn
 
 
 @pytest.fixture(scope="module")
@@ -21,15 +21,15 @@ def next_after(tmp_path_factory):
     jobs = Jobs(logs.write(tmp_path_factory.mktemp("refresh")))
     before = jobs.training("candidate")
     base, folder = before.train(jobs.config), jobs.folder("base")
-    save_state(folder, base.fitting.stepper, base.ids, base.summary)
+    save_state(folder, base.loop.training_step, base.ids, base.summary)
 
     refreshed = jobs.training("candidate", whole_window=True).refresh(jobs.config, folder)
     assert refreshed.ids["video"][:6] != base.ids["video"]
     assert refreshed.summary.steps < base.summary.steps / 4
 
-    index = ExactIndex(refreshed.fitting.stepper.model.video_vectors())
+    index = ExactIndex(refreshed.loop.training_step.model.video_vectors())
     retriever = Retriever.of_network(
-        Network(refreshed.module), index, refreshed.ids["video"], jobs.config
+        ExportedNetwork(refreshed.module), index, refreshed.ids["video"], jobs.config
     )
 
     def best(history):

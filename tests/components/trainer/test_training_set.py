@@ -3,8 +3,8 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from nextwatch.components.trainer import training_set
-from nextwatch.components.trainer.training_set import TrainingSet
+from nextwatch.models.training import training_set
+from nextwatch.models.training.training_set import TrainingSet
 
 
 def batches():
@@ -18,7 +18,7 @@ def batches():
 def examples_and_blocks(request, tmp_path, monkeypatch):
     block_bytes, blocks = request.param
     monkeypatch.setattr(training_set, "BLOCK_BYTES", block_bytes)
-    examples = TrainingSet(batches(), tmp_path)
+    examples = TrainingSet(batches(), tmp_path, ["label"])
     assert len(list(tmp_path.iterdir())) == max(0, blocks - training_set.BLOCKS_IN_MEMORY)
     return examples, blocks
 

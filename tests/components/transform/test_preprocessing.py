@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.jobs import Jobs, transformed
-from tests.logs import Logs, day, event
+from tests.tiny_logs import Logs, day, event
 
 CLICKS = {"most": 300, "second": 200, "third": 100}
 PROBES = [-1e30, -1, 0, 0.5, 1, 5, 7, 8, 500, 999, 1e6, 1e30]

@@ -2,7 +2,7 @@ import pytest
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
 from nextwatch.components.validate.examples import require_schema
-from nextwatch.schemas.errors import RefusedError
+from nextwatch.errors import RefusedError
 
 
 def test_statistics_outside_the_schema_are_refused(service_run):

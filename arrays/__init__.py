@@ -1,0 +1,1 @@
+"""Helpers for columns of Arrow and NumPy, which know nothing of videos."""

@@ -1,0 +1,1 @@
+"""An output folder's bundles, and which of them is live."""

@@ -1,0 +1,1 @@
+"""The `nextwatch` command."""

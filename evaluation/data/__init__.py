@@ -1,0 +1,1 @@
+"""Whether the logs are fit to train on."""

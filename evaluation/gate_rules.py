@@ -1,0 +1,55 @@
+"""What counts as clearly worse. Each rule leaves room for noise."""
+
+from collections.abc import Iterator
+
+from nextwatch.evaluation.baselines import RECENT_POPULARITY
+from nextwatch.evaluation.ranking import CANDIDATE_SCORE, RANKER
+from nextwatch.evaluation.retrieval import LEAD_METRIC
+from nextwatch.schemas.summary import MODEL, RankingQuality, RetrievalQuality
+
+FEWEST_USERS = 30
+FEWEST_PAIRS = 100
+"""With fewer users or pairs than these, a bootstrap interval is itself noise."""
+MARGIN = 0.1
+"""How far behind, as a share of the other's figure, even the best case must be."""
+HEAD_START_MARGIN = 0.5
+LARGE_CATALOGUE = 200
+SAME_LISTS = 0.95
+
+
+def lags(quality: RetrievalQuality, head_start: float = 0) -> Iterator[str]:
+    """A reason for each recommender that the model is clearly behind.
+
+    `head_start` is the share of the hold-out that the others trained on and the model did not.
+    """
+    margin = MARGIN + HEAD_START_MARGIN * head_start
+    for name, lead in quality.leads.items() if quality.users >= FEWEST_USERS else ():
+        own, other = (quality.recommenders[who].metrics for who in (MODEL, name))
+        # Candidates are reordered later, so finding more of them makes up for their order.
+        finds_more = own["HR@50"].value > other["HR@50"].value
+        if lead.high < -margin * other[LEAD_METRIC].value and not finds_more:
+            yield (
+                f"it is clearly worse than {name}: {LEAD_METRIC} is {own[LEAD_METRIC].value:.3f} "
+                f"against {other[LEAD_METRIC].value:.3f}, for {quality.users:,} users"
+            )
+
+
+def sameness(quality: RetrievalQuality) -> Iterator[str]:
+    """Popularity is the yardstick: its lists differ only by what each user has watched."""
+    own, popular = (quality.recommenders[who].overlap for who in (MODEL, RECENT_POPULARITY))
+    can_tell = quality.users >= FEWEST_USERS and quality.videos >= LARGE_CATALOGUE
+    if can_tell and own >= max(SAME_LISTS * popular, 0.5):
+        yield (
+            f"it gives everyone one list: two users share {own:.0%} of their top ten, "
+            f"out of {quality.videos:,} videos"
+        )
+
+
+def ranker_lag(quality: RankingQuality) -> str | None:
+    """Judged by watch time and not by hits, which would reward clickbait."""
+    if quality.pairs < FEWEST_PAIRS or quality.leads[CANDIDATE_SCORE].high >= 0:
+        return None
+    return (
+        f"its weighted per-user loss is {quality.losses[RANKER].value:.3f} against the "
+        f"{CANDIDATE_SCORE}'s {quality.losses[CANDIDATE_SCORE].value:.3f}"
+    )

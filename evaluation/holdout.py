@@ -1,0 +1,69 @@
+"""The users and moments that models are judged on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nextwatch.arrays.columns import ints
+from nextwatch.arrays.ids import id_lots
+from nextwatch.arrays.threads import in_threads
+from nextwatch.features.labels import holdout_labels
+from nextwatch.features.log_store import EVENTS_AT_ONCE, LogStore
+from nextwatch.features.moments import Moments
+from nextwatch.features.pages import holdout_impressions
+from nextwatch.features.split import cutoffs, impression_cutoffs
+from nextwatch.features.timelines import Timelines
+from nextwatch.logs.activity import Activity
+from nextwatch.schemas.summary import Window
+
+MOST_USERS = 20_000
+"""Enough for a standard error of 0.004 or less. More are sampled down to it, by id."""
+_USERS_AT_ONCE = 1_024
+
+
+@dataclass(frozen=True)
+class Holdout:
+    store: LogStore
+    window: Window
+    most_users: int = MOST_USERS
+
+    def after(self, seen_until: int | None) -> "Holdout":
+        """Without the start of the hold-out that a model has already trained on, if any."""
+        if seen_until is None or self.window.cutoff is None or seen_until <= self.window.cutoff:
+            return self
+        return replace(self, window=self.window.model_copy(update={"cutoff": seen_until}))
+
+    def first_watches(self) -> Iterator[Moments]:
+        """Each user's first watch of the hold-out, in batches."""
+        for timelines in self._timeline_groups:
+            yield from holdout_labels(timelines, cutoffs(timelines, self.window)).batches(
+                _USERS_AT_ONCE
+            )
+
+    def impressions(self) -> Iterator[Moments]:
+        """The hold-out's impressions, with each user's in one batch."""
+        for timelines in self._timeline_groups:
+            at = holdout_impressions(
+                timelines, impression_cutoffs(timelines, self.window), self.window.as_of
+            )
+            if len(at):
+                yield at
+
+    @cached_property
+    def _timeline_groups(self) -> list[Timelines]:
+        """Only of the users who are judged, who are few enough to be held."""
+        shards = range(self.store.summary.shards)
+        read = in_threads(lambda shard: self._sampled(self.store.activity(shard)), shards)
+        return [self.store.timelines(part) for own in read for part in own.parts(EVENTS_AT_ONCE)]
+
+    def _sampled(self, activity: Activity) -> Activity:
+        """Drops the users who are not drawn, or who did nothing in the hold-out."""
+        lots = id_lots(activity.users["user"])
+        cutoff = self.window.cutoff
+        active = np.full(len(lots), cutoff is None)
+        if cutoff is not None:
+            for events in activity.events.values():
+                active[ints(events["user"])[ints(events["time"]) >= cutoff]] = True
+        return activity.only(active & (lots * self.window.holdout_users <= self.most_users))

@@ -1,0 +1,79 @@
+"""What is known about videos."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from nextwatch.arrays.cached import cached
+from nextwatch.arrays.columns import Flags, Hashes, contiguous, take_or_null
+from nextwatch.arrays.ids import IdIndex, row_hashes
+from nextwatch.storage.files import is_file
+from nextwatch.storage.parquet import read_parquet, write_parquet
+
+CATALOGUE_FILE = "videos.parquet"
+_REMOVED_FILE = "removed.parquet"
+_COMPLETE = b"complete"
+
+
+class Catalogue:
+    """What is known about each video, and which may be offered. Every list asks `offers`.
+
+    Args:
+        videos: One row for each video. It may be empty.
+        removed: Videos that are not offered.
+        complete: Whether those that it does not list are not offered either.
+    """
+
+    def __init__(
+        self, videos: pa.Table, removed: pa.Array | None = None, *, complete: bool = False
+    ) -> None:
+        self.videos, self.complete = videos.combine_chunks(), complete
+        self.removed = pa.array([], pa.string()) if removed is None else removed
+        self._index, self._removed = IdIndex(videos["video"]), IdIndex(self.removed)
+
+    @classmethod
+    def read(cls, logs: Path, removed: Path | None = None) -> "Catalogue":
+        videos, removed = read_parquet(logs / CATALOGUE_FILE), removed or logs / _REMOVED_FILE
+        if not is_file(removed):
+            return cls(videos)
+        ids = read_parquet(removed)
+        return cls(videos, contiguous(ids[0]), complete=_COMPLETE in (ids.schema.metadata or {}))
+
+    def write(self, logs: Path) -> None:
+        write_parquet(self.videos, logs / CATALOGUE_FILE)
+        metadata = {_COMPLETE: b""} if self.complete else None
+        write_parquet(pa.table({"video": self.removed}, metadata=metadata), logs / _REMOVED_FILE)
+
+    @property
+    def offers_all(self) -> bool:
+        return not self.complete and not len(self.removed)
+
+    def offers(self, videos: pa.Array | pa.ChunkedArray) -> Flags:
+        stands = self._removed.rows(videos) < 0
+        return stands & self.lists(videos) if self.complete else stands
+
+    def mentions(self, videos: pa.Array | pa.ChunkedArray) -> Flags:
+        """Whether the user's table has a row for each, which may fail its `where`."""
+        return self.lists(videos) | (self._removed.rows(videos) >= 0)
+
+    def lists(self, videos: pa.Array | pa.ChunkedArray) -> Flags:
+        return self._index.rows(videos) >= 0
+
+    def describe(self, videos: pa.Array | pa.ChunkedArray, *columns: str) -> pa.Table:
+        """A row for each video, with nulls for the unknown ones. All columns unless named."""
+        table = self.videos.select(columns) if columns else self.videos
+        return take_or_null(table, self._index.rows(videos))
+
+    def hashes(self, videos: pa.Array | pa.ChunkedArray) -> Hashes:
+        """Of each video's row, or zero."""
+        return self._hashes[self._index.rows(videos)]
+
+    @cached
+    def _hashes(self) -> Hashes:
+        return np.append(row_hashes(self.videos), np.uint64(0))
+
+    def titles(self, videos: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        if "title" in self.videos.column_names:
+            return self.describe(videos, "title")["title"]
+        return pa.nulls(len(videos), pa.string())

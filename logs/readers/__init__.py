@@ -1,0 +1,1 @@
+"""A user's files, whatever their format and spelling, as typed columns."""

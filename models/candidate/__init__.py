@@ -1,0 +1,1 @@
+"""The candidate network: which of all videos is watched next."""

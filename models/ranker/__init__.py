@@ -1,0 +1,1 @@
+"""The ranking network: how long an impression will be watched."""

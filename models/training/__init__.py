@@ -1,0 +1,1 @@
+"""How either network is trained."""

@@ -1,3 +1,0 @@
-from nextwatch.pipeline.cli import main
-
-main()

@@ -1,0 +1,1 @@
+"""What runs leave behind: their history, metadata, summaries and reports."""

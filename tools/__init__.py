@@ -1,0 +1,1 @@
+"""What stands beside the pipeline: `init`, `check`, `inspect`, exports and the ablations."""
