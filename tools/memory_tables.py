@@ -63,7 +63,8 @@ def _as_arrow(name: str, data: Any) -> pa.Table:
             f"{name}: expected a pandas, Polars or Arrow table, got {type(data).__name__}"
         )
     try:
-        table = pa.table(data)
+        # Polars' own stream has views of text, which Parquet cannot take.
+        table = data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
     except (pa.ArrowException, TypeError, ValueError) as error:
         raise InputError(f"{name}: cannot be read as a table: {error}") from None
     return table.replace_schema_metadata(None)

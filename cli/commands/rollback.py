@@ -69,4 +69,6 @@ def _live_catalogue(registry: Registry) -> Catalogue | None:
         own = Catalogue.read(folder / LOGS_FOLDER, folder / live.removed if live.removed else None)
     except (FileNotFoundError, pa.ArrowInvalid):
         return None  # So may a damaged bundle.
-    return Catalogue(own.videos, own.removed, complete=live.config.videos.partial is not True)
+    # Format 1 offers what its catalogue lacks.
+    complete = live.format > 1 and live.config.videos.partial is not True
+    return Catalogue(own.videos, own.removed, complete=complete)

@@ -24,7 +24,7 @@ print(json.dumps(compare(Path(sys.argv[1]))))
 
 def compare(folder):
     """For each network: how far two devices end from one, how far one moved, and the ops used."""
-    from nextwatch.components.trainer import training as module
+    from nextwatch.components.trainer import network_trainer as module
     from tests.jobs import Jobs
     from tests.tiny_logs import random_logs
 

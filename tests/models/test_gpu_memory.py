@@ -47,7 +47,6 @@ def pretend_gpu():
 def uses(config_file, bundle, folder):
     import tensorflow as tf
 
-    from nextwatch.bundles.output import Output
     from nextwatch.cli.main import app
     from nextwatch.components.transform.component import transform
     from nextwatch.models.training.devices import training_devices
@@ -67,8 +66,9 @@ def uses(config_file, bundle, folder):
 
     def run_starts(device):
         config = load_config(config_file, [f"device={device}", f"output={folder / device}"])
-        with open_session(Output(config.output), folder / "log", "") as session:
-            next(session.stages(new_run(config, "").inputs, "publish"))
+        inputs = new_run(config, "").inputs
+        with open_session(inputs, folder / "log", "") as session:
+            next(session.stages(inputs, "publish"))
         transform_starts()
 
     def after_own_choice():

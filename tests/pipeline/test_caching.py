@@ -2,6 +2,8 @@
 
 import os
 import pkgutil
+import shutil
+import sys
 from pathlib import Path
 
 import grimp
@@ -73,14 +75,19 @@ def test_a_lost_shard_is_made_again(service, first, damage):
     assert records_in([again.output_of("CandidateExamples") / "Split-train" / shard.name]) == whole
 
 
-def test_the_code_of_a_stage_is_all_that_it_imports():
-    packages = (own.name for own in pkgutil.iter_modules([ROOT]) if own.ispkg)
-    graph = grimp.build_graph(
-        *(f"nextwatch.{own}" for own in packages if own != "nextwatch"), cache_dir=None
-    )
+def test_the_code_of_a_stage_is_all_that_it_imports(tmp_path, monkeypatch):
+    # Grimp cannot follow setup.py's mapping of folders to packages.
+    for layer in (own.name for own in pkgutil.iter_modules([ROOT]) if own.ispkg):
+        inner = "" if layer == "nextwatch" else layer
+        shutil.copytree(Path(ROOT, layer), tmp_path / "nextwatch" / inner, dirs_exist_ok=True)
+    monkeypatch.syspath_prepend(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.delitem(sys.modules, "nextwatch")
+        graph = grimp.build_graph("nextwatch", cache_dir=None)
     stages = build_pipeline(usable(random_logs(0).config, {})).components
     assert (*(stage.id for stage in stages), REPORT) == STAGES
     for stage in stages:
         modules = set(cache_keys.modules_of(stage))
         assert bool(modules) != stage.id.endswith("Statistics")
-        assert all(graph.find_upstream_modules(own) <= modules for own in modules & graph.modules)
+        assert modules <= graph.modules
+        assert all(graph.find_upstream_modules(own) <= modules for own in modules)

@@ -107,7 +107,7 @@ def test_the_ranker_uses_the_source_and_its_score_only_if_it_knows_the_source(se
     def watch_time(source, score):
         candidate = {"moment": 0, "video": "v99", "source": source, "candidate_score": score}
         shown = as_impressions(at, pa.Table.from_pylist([candidate]))
-        return service.funnel.ranker(ranker_inputs(at, shown, np.array([0]))).item()
+        return service.funnel.ranker(ranker_inputs(at, shown, np.array([0])))["watch_time"].item()
 
     assert watch_time(known, -9.0) != watch_time(known, 9.0)
     assert watch_time(known, np.nan) != watch_time("unknown", np.nan)
