@@ -15,6 +15,8 @@ Logs: TypeAlias = Dataset
 """Sorted timelines in Parquet shards, the catalogue, and the rejected rows."""
 TimeWindow: TypeAlias = File
 DailyTotals: TypeAlias = Dataset
+Counts: TypeAlias = Dataset
+"""The corpus, and a table for each source that is counted from the watches."""
 NearestNeighbours: TypeAlias = File
 """A ScaNN index."""
 

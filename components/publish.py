@@ -24,6 +24,7 @@ from nextwatch.components.annotations import (
     component,
 )
 from nextwatch.components.artifacts import (
+    Counts,
     DailyTotals,
     Logs,
     NearestNeighbours,
@@ -42,6 +43,7 @@ from nextwatch.schemas.summary import Evaluation, TrainingSummary, Verdict, Wind
 from nextwatch.schemas.time import to_datetime
 from nextwatch.serving.recommender import Recommender
 from nextwatch.serving.removed import apply_catalogue
+from nextwatch.serving.sources import source_names
 from nextwatch.storage.files import (
     checksum,
     copy,
@@ -80,6 +82,8 @@ def publish(
     as_of: Parameter[str] = "",
     ranker: InputArtifact[Model] = None,
     totals: InputArtifact[DailyTotals] = None,
+    sources: InputArtifact[Counts] = None,
+    blend: InputArtifact[Model] = None,
 ) -> None:
     decided = Verdict.read(to_path(verdict.uri))
     if decided.refusals:
@@ -95,6 +99,11 @@ def publish(
         (Profile.file, to_path(window.uri) / Profile.file),
         (f"{layout.TRAINING_FOLDER}/candidate", to_path(candidate.uri) / STATE_FOLDER),
     ]
+    if blend:
+        parts += [
+            (layout.SOURCES_FOLDER, to_path(sources.uri)),
+            (layout.BLEND_FOLDER, to_path(blend.uri)),
+        ]
     if ranker and not decided.ranker_dropped:
         models.append(to_path(ranker.uri))
         parts += [
@@ -129,6 +138,7 @@ def _header(
         as_of=to_datetime(window.as_of),
         made=datetime.now(UTC),
         has_ranker=layout.RANKER_FOLDER in dict(parts),
+        sources=source_names(config.serving.sources),
         weighting=config.ranker.weighting,
         # So that a machine that serves needs no file system for where the bundle was made.
         config=config.model_copy(update={"output": Path()}),
@@ -146,7 +156,7 @@ def _digest(*parts: str) -> str:
 def _assemble(parts: Parts, store: LogStore, header: Manifest, scratch: Path) -> Manifest:
     for name, source in parts:
         copy(source, scratch / name)
-    store.export(scratch / layout.LOGS_FOLDER, earlier=not header.config.serving.rewatch)
+    store.export(scratch / layout.LOGS_FOLDER, earlier=header.config.serving.rewatch is not True)
     checksums = {name: checksum(scratch / name) for name in sizes_in(scratch)}
     (manifest := header.model_copy(update={"checksums": checksums})).write(scratch)
     apply_catalogue(store.catalogue, scratch, manifest)

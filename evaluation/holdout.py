@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nextwatch.arrays.columns import ints
+from nextwatch.arrays.columns import flags, ints
 from nextwatch.arrays.ids import id_lots
 from nextwatch.arrays.threads import in_threads
 from nextwatch.features.labels import holdout_labels
@@ -18,9 +18,9 @@ from nextwatch.features.timelines import Timelines
 from nextwatch.logs.activity import Activity
 from nextwatch.schemas.summary import Window
 
-MOST_USERS = 20_000
-"""Enough for a standard error of 0.004 or less. More are sampled down to it, by id."""
-_USERS_AT_ONCE = 1_024
+MOST_USERS = 10_000
+"""Enough for a standard error of 0.005 or less. More are sampled down to it, by id."""
+_USERS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,15 @@ class Holdout:
             return self
         return replace(self, window=self.window.model_copy(update={"cutoff": seen_until}))
 
-    def first_watches(self) -> Iterator[Moments]:
-        """Each user's first watch of the hold-out, in batches."""
+    def first_watches(
+        self, count: int = 1, within: tuple[int, int] | None = None
+    ) -> Iterator[Moments]:
+        """In batches, each user's first watches of the hold-out, or of a stretch `within` it."""
         for timelines in self._timeline_groups:
-            yield from holdout_labels(timelines, cutoffs(timelines, self.window)).batches(
-                _USERS_AT_ONCE
-            )
+            starts = cutoffs(timelines, self.window)
+            at = holdout_labels(timelines, starts.clip(min=within[0]) if within else starts, count)
+            at = at.take(np.flatnonzero(at.times < within[1])) if within else at
+            yield from at.batches(_USERS_AT_ONCE)
 
     def impressions(self) -> Iterator[Moments]:
         """The hold-out's impressions, with each user's in one batch."""
@@ -50,6 +53,19 @@ class Holdout:
             )
             if len(at):
                 yield at
+
+    def clicked_share(self) -> float:
+        """Of the watches, those that were clicks, while and for whom impressions were logged."""
+        clicks = watches = 0
+        for timelines in self._timeline_groups:
+            shown, watched = timelines.impressions, timelines.watches
+            if len(shown):
+                logged = np.isin(ints(watched["user"]), ints(shown["user"]))
+                watches += np.count_nonzero(
+                    logged & (ints(watched["time"]) >= ints(shown["time"]).min())
+                )
+                clicks += np.count_nonzero(flags(shown["clicked"]))
+        return min(clicks / watches, 1) if watches else 1
 
     @cached_property
     def _timeline_groups(self) -> list[Timelines]:

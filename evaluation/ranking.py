@@ -12,11 +12,10 @@ from nextwatch.evaluation.bootstrap import Bootstrap
 from nextwatch.evaluation.holdout import Holdout
 from nextwatch.evaluation.pair_metrics import misordered_pairs
 from nextwatch.features.moments import Moments
-from nextwatch.models.index import Vectors
 from nextwatch.models.ranker.objectives.watch_time import WatchTime
 from nextwatch.schemas.settings import ListSettings
 from nextwatch.schemas.summary import Calibration, RankingQuality
-from nextwatch.serving.retrieval import Retriever
+from nextwatch.serving.sources.network import NetworkSource
 
 RANKER = "ranker"
 CANDIDATE_SCORE = "candidate score"
@@ -31,13 +30,12 @@ def mean_watch_time(at: Moments) -> Floats:
     return np.nan_to_num(at.engagement.seconds_per_impression)
 
 
-def candidate_scorer(retriever: Retriever, vectors: Vectors) -> Scorer:
+def candidate_scorer(network: NetworkSource) -> Scorer:
     """The candidate logit. A video that the network does not know comes last."""
 
     def score(at: Moments) -> Floats:
-        rows = retriever.rows(at.rows["video"])
-        logits = np.sum(retriever.queries(at) * vectors[rows], axis=1)
-        return np.where(rows >= 0, logits, np.finfo(np.float32).min)
+        logits = network.scores(at).logits(network.corpus.rows(at.rows["video"])[:, None])
+        return np.nan_to_num(logits[:, 0], nan=float(np.finfo(np.float32).min))
 
     return score
 

@@ -32,11 +32,11 @@ def refresh_labels(labels: Moments, window: Window) -> Ints:
     return np.flatnonzero(is_new | (labels.lots() < share))
 
 
-def holdout_labels(timelines: Timelines, starts: Ints) -> Moments:
-    """A moment for each user's first watch from the start of their hold-out."""
+def holdout_labels(timelines: Timelines, starts: Ints, count: int = 1) -> Moments:
+    """A moment for each user's first `count` watches from the start of their hold-out."""
     users = ints(timelines.watches["user"])
     held_out = np.flatnonzero(ints(timelines.watches["time"]) >= starts[users])
-    firsts = held_out[positions(users[held_out]) == 0]
+    firsts = held_out[positions(users[held_out]) < count]
     return _at_watches(timelines, firsts).with_columns(weight=np.ones(len(firsts)))
 
 
@@ -46,7 +46,7 @@ def _at_watches(timelines: Timelines, rows: Ints) -> Moments:
 
 
 def _choose(timelines: Timelines, eligible: Ints) -> tuple[Ints, Floats]:
-    """At most `per_user` of each user's watches, weighted so that all users weigh the same."""
+    """At most `per_user` of each user's watches. A user with fewer is repeated or weighted up."""
     settings = timelines.examples
     if settings.per_user == "all":
         return eligible, np.ones(len(eligible))
@@ -67,7 +67,8 @@ def _choose(timelines: Timelines, eligible: Ints) -> tuple[Ints, Floats]:
         copies = settings.per_user // watch_count + (draw < settings.per_user % watch_count)
         return np.repeat(eligible, copies), np.ones(copies.sum())
     chosen = draw < settings.per_user
-    return eligible[chosen], np.maximum(settings.per_user / watch_count[chosen], 1)
+    # In full, the noise of the many users with one or two watches would drown the others.
+    return eligible[chosen], np.maximum(settings.per_user / watch_count[chosen], 1) ** 0.5
 
 
 def _surround(labels: Moments, rows: Ints, ends: Ints) -> Moments:

@@ -15,6 +15,9 @@ from nextwatch.features.video_stats import Engagement
 from nextwatch.schemas.settings import Settings
 from nextwatch.schemas.time import parse_duration
 
+_SEED_WATCHES = 4
+"""As one, a seed would be drowned by the few watches before it."""
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -22,6 +25,8 @@ class Moments:
     rows: pa.Table
     """For each moment the `user` number and `time`, and whatever else is known at it: `video`,
     context, `seed_video`, `source`, `score`, and for a training example `example_age`."""
+    seed: str | None = None
+    """A video that the lists should follow from, whatever else the user has been watching."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -67,8 +72,11 @@ class Moments:
     @cached
     def shown(self) -> Span:
         """The user's earlier impressions of each moment's video."""
-        pairs = pair_hash(self.users, self.rows["video"])
-        return self.timelines.impressions_by_video.before(pairs, self.times)
+        return self.timelines.impressions_by_video.before(self.user_and_video, self.times)
+
+    @cached
+    def user_and_video(self) -> Hashes:
+        return pair_hash(self.users, self.rows["video"])
 
     @cached
     def user_and_channel(self) -> Hashes:
@@ -90,6 +98,14 @@ class Moments:
         """In [0, 1], by each moment's user and its place among theirs. Users must be in order."""
         users = id_hash(self.timelines.activity.users["user"])[self.users]
         return np.asarray(scramble(scramble(users) ^ scramble(positions(self.users))) / 2.0**64)
+
+    def history(self, most: int) -> pa.Array:
+        """A list of each moment's latest watches, oldest first. A seed counts as the last few."""
+        watched = self.watched.last(most).gather(self.timelines.watches["video"])
+        if self.seed is None:
+            return watched
+        seeded = [[*own, *[self.seed] * _SEED_WATCHES][-most:] for own in watched.to_pylist()]
+        return pa.array(seeded, watched.type)
 
     def seen(self) -> tuple[Ints, pa.Array]:
         """Every watched video, with the moment at which it is one."""

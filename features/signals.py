@@ -78,7 +78,7 @@ def example_age(at: Moments) -> Any:
 def history(at: Moments) -> pa.Array:
     length, videos = at.timelines.examples.history, at.timelines.watches["video"]
     if "hidden_watch" not in at.rows.column_names:
-        return at.watched.last(length).gather(videos)
+        return at.history(length)
     around = at.watched.last(length + 1)
     moments = np.repeat(np.arange(len(at)), around.count)
     shown = around.rows != ints(at.rows["hidden_watch"])[moments]

@@ -102,6 +102,10 @@ class Timelines:
         return _by_user_and(impressions, impressions["video"])
 
     @cached
+    def watches_by_video(self) -> Timeline:
+        return _by_user_and(self.watches, self.watches["video"])
+
+    @cached
     def watches_by_channel(self) -> Timeline:
         return _by_user_and(self.watches, self._watched_videos["channel"])
 

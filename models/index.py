@@ -29,6 +29,8 @@ _RESCORING_COST = 20
 
 
 class Index(Protocol):
+    vectors: Vectors
+
     def __len__(self) -> int: ...
 
     def search(self, queries: NDArray[Any], depth: int) -> Found: ...
@@ -36,10 +38,10 @@ class Index(Protocol):
 
 class ExactIndex:
     def __init__(self, vectors: Vectors) -> None:
-        self._vectors = vectors
+        self.vectors = vectors
 
     def __len__(self) -> int:
-        return len(self._vectors)
+        return len(self.vectors)
 
     def search(self, queries: Vectors, depth: int) -> Found:
         blocks = np.split(queries, range(_QUERIES_AT_ONCE, len(queries), _QUERIES_AT_ONCE))
@@ -49,10 +51,10 @@ class ExactIndex:
     def _search(self, queries: Vectors, depth: int) -> Found:
         """A tile of videos at a time, so that the scores stay in the cache."""
         tile = max(depth, _VIDEOS_AT_ONCE)
-        first = queries @ self._vectors[:tile].T
+        first = queries @ self.vectors[:tile].T
         rows, scores = best(np.arange(first.shape[1])[None], first, depth)
         for start in range(tile, len(self), tile):
-            further = queries @ self._vectors[start : start + tile].T
+            further = queries @ self.vectors[start : start + tile].T
             better = np.flatnonzero((further > scores[:, -1:]).any(axis=0))
             if len(better):
                 rows = np.hstack([rows, np.tile(start + better, (len(queries), 1))])
@@ -62,6 +64,8 @@ class ExactIndex:
 
 def best(rows: NDArray[np.integer[Any]], scores: Vectors, depth: int) -> Found:
     """The highest `depth` of `scores` [queries, n], with their `rows` [queries or 1, n]."""
+    if not depth:
+        return np.empty((len(scores), 0), np.int64), scores[:, :0]
     columns = np.argpartition(scores, -depth, axis=1)[:, -depth:]
     order = np.argsort(-np.take_along_axis(scores, columns, axis=1), axis=1)
     columns = np.take_along_axis(columns, order, axis=1)

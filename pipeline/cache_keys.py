@@ -1,6 +1,7 @@
 """What TFX's cache key leaves out: the files behind a path, the live bundle, and the code."""
 
 import hashlib
+import inspect
 import re
 from collections.abc import Mapping
 from functools import cache
@@ -13,6 +14,7 @@ from nextwatch.bundles.output import Output
 from nextwatch.components.resolve import resolve
 from nextwatch.schemas.inputs import Inputs
 from nextwatch.schemas.summary import StageRun
+from nextwatch.serving.sources import counted_sources
 
 _LIBRARIES = (
     *("apache-beam", "duckdb", "keras", "numpy", "pyarrow", "scann"),
@@ -24,6 +26,9 @@ _IMPORT = re.compile(r"^ *from (nextwatch[\w.]+) import (\([^)]*\)|.*)", re.MULT
 def cache_key(stage: Any, inputs: Inputs, run_id: str, done: Mapping[str, StageRun]) -> str:
     """`stage` is a TFX component, and `done` has the stages before it."""
     parts: list[object] = [_library_versions(), *(_source(m) for m in modules_of(stage))]
+    if "nextwatch.serving.sources" in modules_of(stage):
+        sources = counted_sources(inputs.config.serving.sources)
+        parts += [Path(inspect.getfile(own)).read_bytes() for own in sources]
     if stage.id == "Ingest":
         parts.append(inputs.files)
     if stage.id in ("LiveBundle", "BaseBundle"):

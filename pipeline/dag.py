@@ -8,6 +8,7 @@ from tfx.orchestration.pipeline import Pipeline
 from tfx.proto.trainer_pb2 import EvalArgs
 
 from nextwatch.bundles.output import Output
+from nextwatch.components.blend import learn_blend
 from nextwatch.components.evaluate.component import evaluate
 from nextwatch.components.examples.component import make_examples
 from nextwatch.components.gate.component import gate
@@ -15,6 +16,7 @@ from nextwatch.components.index import build_index
 from nextwatch.components.ingest.component import ingest
 from nextwatch.components.publish import publish
 from nextwatch.components.resolve import resolve_bundle
+from nextwatch.components.sources import count_sources
 from nextwatch.components.split import split
 from nextwatch.components.transform.component import transform
 from nextwatch.components.validate.examples import validate_examples
@@ -25,19 +27,23 @@ from nextwatch.models.networks import CANDIDATE, RANKER
 from nextwatch.pipeline.beam_options import IN_PROCESS, beam_options, small_job_options
 from nextwatch.schemas.inputs import Inputs
 from nextwatch.schemas.settings import (
+    BlendSettings,
     GateSettings,
     IngestSettings,
     InOutput,
     ListSettings,
     Settings,
+    SourceSettings,
     SplitSettings,
     ValidateSettings,
 )
+from nextwatch.serving.sources import counted_sources
 
 
 def build_pipeline(inputs: Inputs, as_of: Any = "", until: str = "publish") -> Pipeline:
     """`as_of` is a time as text, or a parameter that a scheduler fills."""
     config, dag = inputs.config, _Dag(inputs)
+    counted_sources(config.serving.sources)  # A wrong name must not wait for the training to end.
     logs = dag.add("Ingest", ingest(settings=IngestSettings.json_from(config), as_of=as_of))
     window = dag.add("Split", split(**logs, settings=SplitSettings.json_from(config), as_of=as_of))
     in_output = InOutput.json_from(config)
@@ -59,15 +65,24 @@ def build_pipeline(inputs: Inputs, as_of: Any = "", until: str = "publish") -> P
 
     base = dag.add("BaseBundle", resolve_bundle(**window, settings=in_output))["bundle"]
     models = {own.name: dag.train(own.name.title(), own, examples[own], base) for own in examples}
-    trained = {**data, **totals, **models}
+    counting = SourceSettings.json_from(config)
+    lists = {"candidate": models["candidate"]}
+    lists |= dag.add("Sources", count_sources(**data, settings=counting))
+    if config.serving.has_blend:
+        settings = BlendSettings.json_from(config)
+        lists |= dag.add("Blend", learn_blend(**data, **lists, settings=settings))
+    trained = {**data, **totals, **models, **lists}
     evaluation = dag.add("Evaluate", evaluate(**trained, settings=ListSettings.json_from(config)))
     judged = {**data, **evaluation, "live": live, "settings": GateSettings.json_from(config)}
-    verdict = dag.add("Gate", gate(**judged, candidate=models["candidate"]))
+    verdict = dag.add("Gate", gate(**judged, **lists))
 
     everything = dag.examples("Refresh", CANDIDATE, data, whole_window=True)
     refreshed = dag.train("Refresh", CANDIDATE, everything, models["candidate"], refresh=True)
     index = dag.add("Index", build_index(model=refreshed))
     parts = {**trained, "candidate": refreshed, **index, **evaluation, **verdict}
+    if config.serving.has_blend:
+        recount = count_sources(**data, settings=counting, whole_window=True)
+        parts |= dag.add("RefreshSources", recount)
     # Without Beam's options, which may hold keys.
     whole = config.model_dump_json(exclude={"beam"})
     dag.add("Publish", publish(**parts, settings=whole, as_of=as_of))

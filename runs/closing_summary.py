@@ -12,6 +12,9 @@ from rich.text import Text
 from nextwatch.bundles.output import Output
 from nextwatch.logs.ingestion import REJECTED_FOLDER
 from nextwatch.schemas.summary import (
+    MODEL,
+    UNRANKED,
+    BlendSummary,
     RankingQuality,
     RetrievalQuality,
     RunSummary,
@@ -21,13 +24,13 @@ from nextwatch.schemas.summary import (
 from nextwatch.schemas.time import format_duration, to_datetime
 
 _HEAVY_USERS_NAMED = 3
-_SHOWN_METRICS = ("HR@10", "HR@50", "NDCG@10", "MAP@50")
+_SHOWN_METRICS = {"HR@10": ".3f", "HR@50": ".3f", "NDCG@10": ".3f", "seconds@10": ",.1f"}
 
 
 def closing_summary(run: RunSummary, output: Output) -> RenderableType:
     parts: list[RenderableType] = [Text(_if_not_live(run), "bold"), fact_table(input_facts(run))]
     if run.evaluation and run.evaluation.retrieval:
-        parts += ["", _retrieval(run.evaluation.retrieval)]
+        parts += ["", _served(run.evaluation.retrieval)]
     if run.evaluation and run.evaluation.ranking:
         parts += ["", _ranking(run.evaluation.ranking)]
     return Group(*parts, "", fact_table(_results(run, output)))
@@ -105,9 +108,19 @@ def model_facts(run: RunSummary) -> Iterator[tuple[str, str]]:
             yield "Trained", f"{name} on {own.device}, {own.origin.start}"
             if unknown := run.examples[name].records["train"] - own.examples:
                 yield "", f"without {unknown:,} examples whose label is past {name}.vocabulary"
+    if run.blend:
+        yield "Blend", _blend(run.blend)
     if run.index:
         recall = f"{run.index.recall:.1%} of the exact top {run.index.depth} found"
         yield "Index", f"{run.index.videos:,} videos; {recall}"
+
+
+def _blend(blend: BlendSummary) -> str:
+    if not blend.learned:
+        return f"fixed weights, since the hold-out has only {blend.lists} watches to learn from"
+    shares = sorted(blend.influences.items(), key=lambda own: -own[1])
+    named = ", ".join(f"{name} {share:.0%}" for name, share in shares if share >= 0.005)
+    return f"learned from {blend.lists:,} watches: {named}"
 
 
 def _results(run: RunSummary, output: Output) -> Iterator[tuple[str, str]]:
@@ -130,10 +143,15 @@ def fact_table(facts: Iterable[tuple[str, str]]) -> Table:
     return table
 
 
-def _retrieval(quality: RetrievalQuality) -> Table:
-    table = _comparison(f"Candidates ({quality.users:,} users)", *_SHOWN_METRICS)
+def _served(quality: RetrievalQuality) -> Table:
+    who = "newcomers" if quality.only_newcomers else "users"
+    formats = {
+        m: own for m, own in _SHOWN_METRICS.items() if m in quality.recommenders[MODEL].metrics
+    }
+    table = _comparison(f"Served lists ({quality.users:,} {who})", *formats)
     for name, own in quality.recommenders.items():
-        table.add_row(name, *(f"{own.metrics[metric].value:.3f}" for metric in _SHOWN_METRICS))
+        figures = (format(own.metrics[metric].value, how) for metric, how in formats.items())
+        table.add_row(Text(name if name in (MODEL, UNRANKED) else f"{name} alone"), *figures)
     return table
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nextwatch.bundles.output import Output, set_link
 from nextwatch.schemas.summary import (
+    BlendSummary,
     Evaluation,
     ExamplesSummary,
     IndexSummary,
@@ -27,6 +28,10 @@ def summarise(folder: Path, record: RunRecord) -> RunSummary:
     made = {stage.name: stage.output for stage in stages if stage.outputs}
     examples, models = _by_network(stages, "Examples"), _by_network(stages, "Trainer")
     publication = Publication.read(made["Publish"]) if "Publish" in made else None
+    evaluation = Evaluation.read(made["Evaluate"]) if "Evaluate" in made else None
+    verdict = Verdict.read(made["Gate"]) if "Gate" in made else None
+    if evaluation and verdict and verdict.ranker_dropped:
+        evaluation.retrieval = evaluation.without_ranker
     return RunSummary(
         folder=folder,
         started=record.started,
@@ -37,8 +42,9 @@ def summarise(folder: Path, record: RunRecord) -> RunSummary:
         window=Window.read(made["Split"]),
         examples={name: ExamplesSummary.read(stage.output) for name, stage in examples.items()},
         training={name: TrainingSummary.read(stage.output) for name, stage in models.items()},
-        evaluation=Evaluation.read(made["Evaluate"]) if "Evaluate" in made else None,
-        verdict=Verdict.read(made["Gate"]) if "Gate" in made else None,
+        blend=BlendSummary.read(made["Blend"]) if "Blend" in made else None,
+        evaluation=evaluation,
+        verdict=verdict,
         index=IndexSummary.read(made["Index"]) if "Index" in made else None,
         bundle=publication.bundle if publication else None,
         live=bool(publication and not publication.not_live),

@@ -8,7 +8,7 @@ from pydantic import (
 )
 
 from nextwatch.schemas import settings
-from nextwatch.schemas.sections import Candidate, Ranker, Serving, Split
+from nextwatch.schemas.sections import NETWORK_ALONE, Candidate, Ranker, Serving, Split
 
 PAPER_PRESET: dict[str, dict[str, Any]] = {
     "examples": {"repeat": True},
@@ -34,11 +34,13 @@ PAPER_PRESET: dict[str, dict[str, Any]] = {
         "catch_up": False,
         "weighting": "odds",
     },
+    "serving": {"sources": NETWORK_ALONE},
 }
 
 
 class Config(
     settings.GateSettings,
+    settings.BlendSettings,
     settings.RankerTrainerSettings,
     settings.RankerTransformSettings,
     settings.CandidateTrainerSettings,

@@ -6,19 +6,24 @@ from pydantic import BaseModel
 
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.scores import Weighting
+from nextwatch.schemas.sections import NETWORK_ALONE
 from nextwatch.schemas.summary import Report
 
 FORMAT = 2
-"""Format 1 lacks the list of removed videos and the earlier watches, and opens as it is."""
+"""Format 1 lacks the sources, the removed videos and the earlier watches, and opens as it is."""
 LAST_USERS = 6
 
 CANDIDATE_FOLDER = "candidate"
 RANKER_FOLDER = "ranker"
 INDEX_FOLDER = "index"
 LOGS_FOLDER = "logs"
+SOURCES_FOLDER = "sources"
+BLEND_FOLDER = "blend"
 TRAINING_FOLDER = "training"
 """What the next run needs to continue from these networks. Serving does not read it."""
 VIDEO_VECTORS_FILE = "video_vectors.parquet"
+CORPUS_FILE = "corpus.parquet"
+"""Among the sources."""
 
 
 class Probe(BaseModel):
@@ -37,6 +42,7 @@ class Manifest(Report):
     """The exclusive end of the data, and "now" for a request that gives no time."""
     made: datetime
     has_ranker: bool
+    sources: list[str] = NETWORK_ALONE
     weighting: Weighting | None = None
     """The ranker's, which says what its scores are. Older bundles do not record it."""
     config: Config
@@ -52,3 +58,7 @@ class Manifest(Report):
     checksums: dict[str, str]
     """The SHA-256 of every other file, by its path in the bundle."""
     probes: list[Probe] = []
+
+    @property
+    def has_blend(self) -> bool:
+        return self.sources != NETWORK_ALONE

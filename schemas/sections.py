@@ -43,9 +43,10 @@ class Split(RollingWindow):
 
 class Examples(Section):
     per_user: PositiveInt | Literal["all"] = 50
-    """Candidate examples per user. A user with fewer watches is weighted up to the same total."""
+    """The most candidate examples of one user. One with n watches, fewer than that, has each
+    weighted by the square root of `per_user` / n."""
     repeat: bool = False
-    """Repeats such a user's examples instead, to exactly `per_user` records."""
+    """Repeats such a user's examples instead, to exactly `per_user`, so all weigh the same."""
     history: PositiveInt = 50
     """How many of the latest watches the candidate network sees."""
     searches: PositiveInt = 50
@@ -107,7 +108,7 @@ class Candidate(CandidatePreprocessing, NetworkSettings):
     """Builds a video's vectors from its channel, topics and categories too, offers new uploads
     before their first watch, and keeps a video out of the negatives from before its upload."""
     mask_watched: bool = True
-    """Keeps a user's history out of their negatives, unless `serving.rewatch` is on."""
+    """Keeps a user's history out of their negatives, unless `serving.rewatch` is `true`."""
 
 
 class RankerSignals(Section):
@@ -137,14 +138,29 @@ class Ranker(RankerPreprocessing, RankerScores, NetworkSettings):
 
 
 class Rewatching(Section):
-    rewatch: bool = False
-    """Whether videos that the user has watched may be recommended."""
+    rewatch: bool | Literal["auto"] = "auto"
+    """Whether videos that the user has watched may be recommended. `auto` offers those that people
+    do watch again, if at least 5% of all watches are repeats."""
 
 
-class Serving(Rewatching):
+NETWORK_ALONE = ["network"]
+
+
+class Sources(Rewatching):
+    sources: Annotated[list[str], BeforeValidator(as_list), Field(min_length=1)] = ["all"]
+    """Where candidates come from: `all`, or some of `network`, `co-watch`, `trending`, `context`,
+    `new` and `rewatch`, and any class of your own as `module.Class`. With `network` alone there is
+    no blend, and the ranker alone orders."""
+
+    @property
+    def has_blend(self) -> bool:
+        return set(self.sources) != set(NETWORK_ALONE)
+
+
+class Serving(Sources):
     candidates: PositiveInt | Literal["auto"] = "auto"
-    """How many videos the candidate network passes to the ranker. `auto` is a fiftieth of them,
-    from 50 to 300."""
+    """How many of the likeliest candidates the ranker puts in order. `auto` is a fiftieth of the
+    videos, from 50 to 300."""
 
 
 class Gate(Section):

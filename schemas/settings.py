@@ -119,7 +119,15 @@ class RankerTrainerSettings(RankerFeatures, TrainerSettings):
     ranker: sections.Ranker = sections.Ranker()
 
 
-class ListSettings(CandidateFeatures, RankerFeatures):
+class SourceSettings(Settings):
+    serving: sections.Sources = sections.Sources()
+
+
+class BlendSettings(CandidateFeatures, SourceSettings, Seeded):
+    pass
+
+
+class ListSettings(CandidateFeatures, RankerFeatures, SourceSettings):
     """All that lists depend on, given the networks. Evaluate has these."""
 
     ranker: sections.RankerScores = sections.RankerScores()

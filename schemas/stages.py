@@ -1,4 +1,4 @@
-"""The names of the stages, in order. A run without a ranker leaves some out."""
+"""The names of the stages, in order. A run without a ranker or a blend leaves some out."""
 
 _EXAMPLES = ("Examples", "Statistics", "Validator", "Transform")
 
@@ -9,6 +9,7 @@ STAGES = (
     *(f"Candidate{step}" for step in _EXAMPLES),
     "VideoStats",
     *(f"Ranker{step}" for step in _EXAMPLES),
-    *("BaseBundle", "CandidateTrainer", "RankerTrainer", "Evaluate", "Gate"),
-    *("RefreshExamples", "RefreshTransform", "RefreshTrainer", "Index", "Publish", REPORT),
+    *("BaseBundle", "CandidateTrainer", "RankerTrainer", "Sources", "Blend", "Evaluate", "Gate"),
+    *("RefreshExamples", "RefreshTransform", "RefreshTrainer", "Index", "RefreshSources"),
+    *("Publish", REPORT),
 )

@@ -12,6 +12,7 @@ from nextwatch.storage.files import AnyPath, read_text, replace_text
 
 MODEL = "nextwatch"
 """Our name among the recommenders that are compared."""
+UNRANKED = "without the ranker"
 
 
 class Report(BaseModel):
@@ -144,6 +145,16 @@ class TrainingSummary(Report):
     origin: Origin = Origin()
 
 
+class BlendSummary(Report):
+    file = "blend.json"
+    lists: int
+    """How many watches of the hold-out were among their candidates."""
+    learned: bool
+    """With too few of those, it keeps fixed weights."""
+    influences: dict[str, float]
+    """Each source's share in the order."""
+
+
 class Estimate(BaseModel):
     """A figure with its 95% bootstrap interval over users."""
 
@@ -163,12 +174,18 @@ class ListQuality(BaseModel):
 
 
 class RetrievalQuality(BaseModel):
+    """Of the lists that are served, beside other recommenders'."""
+
     users: int
+    """Those with a history. The others are only a slice, unless there are `only_newcomers`."""
+    only_newcomers: bool = False
     videos: int
     slice_users: dict[str, int]
     recommenders: dict[str, ListQuality]
     leads: dict[str, Estimate]
     """The model's NDCG@50 minus each other recommender's, on the same users."""
+    leads_in_seconds: dict[str, Estimate] = {}
+    """The same for the seconds watched of the top ten, if watch times are logged."""
 
 
 class Calibration(BaseModel):
@@ -208,6 +225,8 @@ class Evaluation(Report):
     file = "evaluation.json"
     retrieval: RetrievalQuality | None
     """None if nobody watched anything in the hold-out."""
+    without_ranker: RetrievalQuality | None = None
+    """What takes its place if the ranker is dropped."""
     ranking: RankingQuality | None = None
     """None without a ranker, or without a page that has a clicked and an unclicked impression."""
     end_to_end: dict[str, dict[str, Estimate]] = {}
@@ -297,6 +316,7 @@ class RunSummary(Report):
     window: Window
     examples: dict[str, ExamplesSummary]
     training: dict[str, TrainingSummary] = {}
+    blend: BlendSummary | None = None
     evaluation: Evaluation | None = None
     verdict: Verdict | None = None
     index: IndexSummary | None = None

@@ -55,7 +55,7 @@ class _SavedNetwork(ExportedNetwork):
 
     def __init__(self, folder: Path) -> None:
         session = cpu_session()
-        weakref.finalize(self, _close, session).atexit = False
+        weakref.finalize(self, _close, session)
         saved = SavedModelLoader(str(folder)).load(session, [tf.saved_model.SERVING])
         signature = saved.signature_def[tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY]
         self._names, self._outputs = sorted(signature.inputs), sorted(signature.outputs)

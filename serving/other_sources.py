@@ -4,39 +4,24 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from nextwatch.arrays.columns import flags
 from nextwatch.errors import InputError
-from nextwatch.features.moments import Moments
 from nextwatch.schemas.text import utf8
 from nextwatch.serving.arguments import Id, as_id
-from nextwatch.serving.eligibility import Eligibility
 
 Candidate = Id | Mapping[str, Any]
 """A video, or its `video` with the `source` that chose it and that source's `score`."""
 UNNAMED_SOURCE = "external"
-_SCHEMA = pa.schema(
-    {
-        "moment": pa.int64(),
-        "video": pa.string(),
-        "candidate_score": pa.float32(),
-        "source": pa.string(),
-    }
-)
+_SCHEMA = pa.schema({"video": pa.string(), "candidate_score": pa.float32(), "source": pa.string()})
 _LARGEST_SCORE = 1e38
 
 
-def other_candidates(given: Sequence[Candidate], at: Moments, eligibility: Eligibility) -> pa.Table:
-    """For one moment. The first mention of each video that may be shown."""
+def other_candidates(given: Sequence[Candidate]) -> pa.Table:
+    """The first mention of each video."""
     firsts: dict[str, dict[str, Any]] = {}
     for row in map(_row, given):
         firsts.setdefault(row["video"], row)
-    others = pa.Table.from_pylist(list(firsts.values()), _SCHEMA)
-    wanted = eligibility.admits(others["video"].combine_chunks())
-    if not at.timelines.serving.rewatch:
-        wanted &= ~flags(pc.is_in(others["video"], at.ever_seen()[1]))
-    return others.filter(wanted)
+    return pa.Table.from_pylist(list(firsts.values()), _SCHEMA)
 
 
 def _row(candidate: Candidate) -> dict[str, Any]:
@@ -53,4 +38,4 @@ def _row(candidate: Candidate) -> dict[str, Any]:
         raise InputError(f"candidates: expected a finite score, got {score!r}") from None
     source = utf8(str(fields.get("source") or UNNAMED_SOURCE), "candidates")
     video = as_id(video, "candidates")
-    return {"moment": 0, "video": video, "candidate_score": score, "source": source}
+    return {"video": video, "candidate_score": score, "source": source}

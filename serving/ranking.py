@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.arrays.columns import Floats, Ints, ints, positions
+from nextwatch.arrays.columns import Floats, Ints, ints
 from nextwatch.features.moments import Moments
 from nextwatch.features.signals import compute
 from nextwatch.schemas.features import REQUEST_ROW, ranker_examples
@@ -34,12 +34,3 @@ def as_impressions(at: Moments, candidates: pa.Table) -> Moments:
     impressions = at.timelines.config.impressions
     has_source = impressions and impressions.source
     return shown.with_columns(score=candidates["candidate_score"]) if has_source else shown
-
-
-def rank(ranker: ExportedNetwork, at: Moments, candidates: pa.Table, k: int) -> pa.Table:
-    """Each moment's best k candidates, in order of their new column `score`."""
-    moments = ints(candidates["moment"])
-    scores = ranker(ranker_inputs(at, as_impressions(at, candidates), moments))["watch_time"]
-    order = np.lexsort((-scores, moments))
-    best = order[positions(moments[order]) < k]
-    return candidates.append_column("score", pa.array(scores)).take(best)

@@ -19,20 +19,16 @@ from nextwatch.errors import InputError
 from nextwatch.features.log_store import LogStore
 from nextwatch.features.moments import Moments
 from nextwatch.logs.activity import Activity
-from nextwatch.models.candidate.video_vectors import read_taste_columns, read_videos
-from nextwatch.models.index import ScannIndex
-from nextwatch.schemas.manifest import CANDIDATE_FOLDER, INDEX_FOLDER, LOGS_FOLDER, RANKER_FOLDER
+from nextwatch.schemas.manifest import LOGS_FOLDER
 from nextwatch.schemas.summary import RunSummary
 from nextwatch.schemas.time import parse_moment, to_moment
 from nextwatch.serving.arguments import Id, as_id, id_list, listed
-from nextwatch.serving.eligibility import Restrictions
-from nextwatch.serving.exported import ExportedNetwork
-from nextwatch.serving.funnel import Funnel
+from nextwatch.serving.filters import FilterParser
+from nextwatch.serving.loading import load_funnel
 from nextwatch.serving.other_sources import Candidate, other_candidates
 from nextwatch.serving.request import Request
-from nextwatch.serving.retrieval import Retriever
 from nextwatch.serving.rows import ROW_SCHEMA, Recommendation
-from nextwatch.serving.similar import Similarity
+from nextwatch.serving.similar import similar
 from nextwatch.storage.files import is_file, read_text, to_path
 from nextwatch.storage.parquet import mapped
 
@@ -65,17 +61,8 @@ class Recommender:
         )
         _ = self._store.summary, self._store.stats  # While the files are there.
         self._shard = lru_cache(_SHARDS_KEPT)(self._store.activity)
-        index, videos = ScannIndex.load(folder / INDEX_FOLDER), read_videos(folder)
-        self.funnel = Funnel(
-            Retriever.of_network(
-                ExportedNetwork.load(folder / CANDIDATE_FOLDER), index, videos, config
-            ),
-            ExportedNetwork.load(folder / RANKER_FOLDER) if has_ranker else None,
-        )
-        self._restrictions = Restrictions(
-            self.funnel.retriever, index.vectors, self._store.catalogue, config.videos
-        )
-        self._similarity = Similarity(index.vectors[:, read_taste_columns(folder)], videos)
+        self.funnel = load_funnel(bundle, self._store.catalogue)
+        self._filters = FilterParser(self.funnel.corpus, config.videos)
 
     @classmethod
     def load(cls, path: str | Path) -> "Recommender":
@@ -156,11 +143,18 @@ class Recommender:
             context=context or {},
             seed_video=None if seed_video is None else as_id(seed_video, "seed_video"),
         )
+        at = self.moment(request)
+        if request.seed_video is not None and self.funnel.blend:
+            at = replace(at, seed=request.seed_video)
+            block = [*id_list(block, "block"), request.seed_video]
         candidates = listed(candidates, "candidates")
-        at, eligibility = self.moment(request), self._restrictions.eligibility(allow, block, where)
-        funnel = replace(self.funnel, retriever=self._restrictions.retriever(eligibility))
-        others = other_candidates(candidates, at, eligibility) if candidates else None
-        lists = funnel.lists(at, self._checked(k, len(candidates)), ranked=rank, others=others)
+        lists = self.funnel.lists(
+            at,
+            self._checked(k, len(candidates)),
+            ranked=rank,
+            filters=self._filters.parse(allow, block, where),
+            others=other_candidates(candidates) if candidates else None,
+        )
         users = pa.repeat(pa.scalar(request.user, pa.string()), len(lists))
         return list(self._rows(lists, users).to_pylist())
 
@@ -174,12 +168,13 @@ class Recommender:
         where: Mapping[str, Any] | None = None,
     ) -> list[Recommendation]:
         """The k videos that are most like this one, by a cosine that leaves popularity out."""
-        video = as_id(video, "video")
-        row = int(self.funnel.retriever.rows(pa.array([video]))[0])
-        if row < 0:
-            raise InputError(f"video: the bundle has no vector for {video!r}")
-        eligibility = self._restrictions.eligibility(allow, block, where)
-        lists = self._similarity.nearest(row, self._checked(k), eligibility)
+        nobody, filters = (
+            self.moment(Request(self._store.as_of)),
+            self._filters.parse(allow, block, where),
+        )
+        lists = similar(
+            self.funnel.nominations(nobody, filters), as_id(video, "video"), self._checked(k)
+        )
         return list(self._rows(lists, pa.nulls(len(lists), pa.string())).to_pylist())
 
     @property
@@ -229,7 +224,7 @@ class Recommender:
     def _checked(self, k: int, others: int = 0) -> int:
         if k < 1:
             raise InputError(f"k must be at least 1, got {k}")
-        return min(k, len(self.funnel.retriever.videos) + others)
+        return min(k, len(self.funnel.corpus) + others)
 
     def _rows(self, lists: pa.Table, users: pa.Array) -> pa.Table:
         columns = {

@@ -1,42 +1,32 @@
-"""Videos that are watched after the same histories."""
+"""Videos that are like one video, by every source that can tell."""
 
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.arrays.cached import cached
-from nextwatch.models.index import Vectors, best
-from nextwatch.serving.eligibility import Eligibility
+from nextwatch.errors import InputError
+from nextwatch.serving.nomination import Nominations
+from nextwatch.serving.sources.tables import highest
 
 SOURCE = "nextwatch-similar"
 
 
-class Similarity:
-    """The cosine between `vectors`, by an exact search: the index orders by dot product."""
-
-    def __init__(self, vectors: Vectors, videos: pa.Array) -> None:
-        self._vectors, self._videos = vectors, videos
-
-    @cached
-    def _lengths(self) -> Vectors:
-        lengths = np.sqrt(np.einsum("ij,ij->i", self._vectors, self._vectors))
-        return np.asarray(np.maximum(lengths, 1e-12))
-
-    def nearest(self, row: int, k: int, eligibility: Eligibility) -> pa.Table:
-        """With the columns of a list."""
-        cosines = self._vectors @ (self._vectors[row] / self._lengths[row]) / self._lengths
-        everything, depth = np.arange(len(cosines))[None], k + 1
-        while True:
-            (rows,), (scores,) = best(everything, cosines[None], min(depth, len(cosines)))
-            kept = np.flatnonzero((rows != row) & eligibility.admits(self._videos.take(rows)))[:k]
-            if len(kept) == k or depth >= len(cosines):
-                break
-            depth *= 16
-        return pa.table(
-            {
-                "rank": np.arange(len(kept)) + 1,
-                "video": self._videos.take(rows[kept]),
-                "score": scores[kept],
-                "candidate_score": scores[kept],
-                "source": pa.repeat(SOURCE, len(kept)),
-            }
-        )
+def similar(nominations: Nominations, video: str, k: int) -> pa.Table:
+    """A list by the mean of the sources' similarities, for a moment that knows nothing."""
+    corpus, sources = nominations.corpus, nominations.sources
+    row = int(corpus.rows(pa.array([video]))[0])
+    told = [own for s in sources if row >= 0 and (own := s.similarity(row)) is not None]
+    if not told:
+        raise InputError(f"video: the bundle has no vector for {video!r}")
+    scores = np.asarray(np.mean(told, axis=0), np.float32)
+    scores[row] = -np.inf
+    (rows,) = nominations.eligible(lambda _, depth, among: highest(scores, depth, among)[None], k)
+    return pa.table(
+        {
+            "rank": np.arange(len(rows)) + 1,
+            "video": corpus.videos.take(rows),
+            "score": scores[rows],
+            "candidate_score": scores[rows],
+            "source": pa.repeat(SOURCE, len(rows)),
+            "because": pa.repeat(video, len(rows)),
+        }
+    )

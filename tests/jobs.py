@@ -11,6 +11,7 @@ from nextwatch.components.examples.job import ExampleJob
 from nextwatch.components.examples.layout import split_files
 from nextwatch.components.examples.records import encode, feature_spec
 from nextwatch.components.ingest.job import ingest_logs
+from nextwatch.components.sources import SourcesJob
 from nextwatch.components.split import choose_window
 from nextwatch.components.trainer.network_trainer import NetworkTrainer
 from nextwatch.components.transform.component import analyse
@@ -22,6 +23,7 @@ from nextwatch.models.networks import NETWORKS
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.features import Kind
 from nextwatch.schemas.time import to_datetime
+from nextwatch.serving.sources.stored import read_corpus, read_counted
 from nextwatch.tools.inspection.records import Selection
 from nextwatch.tools.inspection.transformed import raw_and_transformed
 
@@ -74,6 +76,18 @@ class Jobs:
             graph,
             self.folder(f"{graph.name}-scratch"),
         )
+
+    def counts(self, whole_window=False):
+        """The folder of the counted sources."""
+        folder = self.folder(f"sources-{whole_window}")
+        if not any(folder.iterdir()):
+            SourcesJob(self.store, self.window, folder, whole_window).run(self.pipeline())
+        return folder
+
+    def counted(self, *names, whole_window=False):
+        """The corpus, and the sources of those names."""
+        corpus = read_corpus(folder := self.counts(whole_window), self.store.catalogue)
+        return corpus, read_counted(folder, names, corpus, self.config)
 
     def _store(self, stats=None):
         after_last_event = self.summary.last_event + 1

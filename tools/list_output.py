@@ -31,7 +31,12 @@ def list_table(
         SCORE_UNITS[weighting].heading if ranked and weighting else "score", justify="right"
     )
     table.add_column("source", style="dim")
+    reasons = ["because"] * any(row["because"] for row in rows)
+    for name in reasons:
+        table.add_column(name, style="dim", overflow="fold")
     for row in rows:
-        cells = (printable(row[name] or "") for name in texts)
-        table.add_row(str(row["rank"]), *cells, f"{row['score']:.2f}", printable(row["source"]))
+        before, after = (
+            [printable(row[n] or "") for n in own] for own in (texts, ["source", *reasons])
+        )
+        table.add_row(str(row["rank"]), *before, f"{row['score']:.2f}", *after)
     return table

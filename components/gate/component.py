@@ -1,5 +1,6 @@
 """The Gate stage."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from tfx.types.standard_artifacts import Model, ModelBlessing, ModelEvaluation
@@ -10,12 +11,14 @@ from nextwatch.components.annotations import (
     Parameter,
     component,
 )
-from nextwatch.components.artifacts import Logs, TimeWindow, open_store
+from nextwatch.components.artifacts import Counts, Logs, TimeWindow, open_store
+from nextwatch.components.evaluate.models import exact_network, trained_funnel
 from nextwatch.components.gate.live import compare_with_live
 from nextwatch.evaluation import gate_rules
 from nextwatch.evaluation.holdout import Holdout
 from nextwatch.schemas.settings import GateSettings
 from nextwatch.schemas.summary import BundleReference, Evaluation, Verdict
+from nextwatch.serving.funnel import Funnel
 from nextwatch.storage.files import to_path
 
 
@@ -24,17 +27,24 @@ def gate(
     logs: InputArtifact[Logs],
     window: InputArtifact[TimeWindow],
     candidate: InputArtifact[Model],
+    sources: InputArtifact[Counts],
     evaluation: InputArtifact[ModelEvaluation],
     live: InputArtifact[Model],
     verdict: OutputArtifact[ModelBlessing],
     settings: Parameter[str],
+    blend: InputArtifact[Model] = None,
 ) -> None:
     config = GateSettings.model_validate_json(settings)
-    holdout = Holdout(*open_store(config, logs, window))
+    holdout, counts = Holdout(*open_store(config, logs, window)), to_path(sources.uri)
+
+    def funnel() -> Funnel:
+        network = exact_network(holdout.store, to_path(candidate.uri), counts)
+        return trained_funnel(network, holdout.store, counts, to_path(blend.uri) if blend else None)
+
     decided = decide(
         config,
         holdout,
-        to_path(candidate.uri),
+        funnel,
         Evaluation.read(to_path(evaluation.uri)),
         BundleReference.read(to_path(live.uri)).folder,
     )
@@ -43,19 +53,24 @@ def gate(
 
 
 def decide(
-    config: GateSettings, holdout: Holdout, model: Path, evaluation: Evaluation, bundle: Path | None
+    config: GateSettings,
+    holdout: Holdout,
+    funnel: Callable[[], Funnel],
+    evaluation: Evaluation,
+    bundle: Path | None,
 ) -> Verdict:
     if not config.gate.enabled:
         return Verdict(live="the gate is off")
-    live = compare_with_live(config, holdout, model, bundle)
+    live = compare_with_live(config, holdout, funnel, bundle)
     verdict = Verdict(live=live if isinstance(live, str) else live[0])
-    if evaluation.retrieval:
-        verdict.refusals += [
-            *gate_rules.lags(evaluation.retrieval),
-            *gate_rules.sameness(evaluation.retrieval),
-        ]
+    has_blend = config.serving.has_blend
+    verdict.refusals += gate_rules.refusals(evaluation, has_blend)
     if not isinstance(live, str):
         verdict.refusals += gate_rules.lags(*live)
     if evaluation.ranking:
         verdict.ranker_dropped = gate_rules.ranker_lag(evaluation.ranking)
+    if evaluation.retrieval and has_blend:
+        verdict.ranker_dropped = verdict.ranker_dropped or gate_rules.order_lag(
+            evaluation.retrieval
+        )
     return verdict

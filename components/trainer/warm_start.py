@@ -13,7 +13,7 @@ from nextwatch.schemas.settings import TABLES, TrainerSettings
 from nextwatch.schemas.summary import Origin, TrainingSummary, Window
 from nextwatch.schemas.time import DAY, to_moment
 
-NETWORK_VERSION = 1
+NETWORK_VERSION = 2
 """Raise it with any change after which saved weights would mean something else."""
 MOST_NEW = 1 / 3
 """Of the examples. With more, starting from scratch costs little extra."""

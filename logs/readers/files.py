@@ -28,7 +28,7 @@ def input_files(config: IngestSettings, as_of: str = "") -> dict[str, list[Path]
             older, files[name] = around_window(
                 files[name], length, to_moment(as_of) if as_of else None
             )
-            if name == "watches" and older and not config.serving.rewatch:
+            if name == "watches" and older and config.serving.rewatch is not True:
                 files[EARLIER] = older
     return files
 

@@ -56,7 +56,7 @@ class CandidateModel(Model):
         features = [replace(f, stretches=runs) if f.kind is Kind.SEQUENCE else f for f in features]
         self.features = features
         self._mean_weight = float(targets["weight"].mean(dtype=np.float64))
-        self._mask_watched = settings.mask_watched and not config.serving.rewatch
+        self._mask_watched = settings.mask_watched and config.serving.rewatch is not True
         self._sampler = NegativeSampler(
             np.bincount(labels, minlength=videos + 1)[1:],
             videos if settings.negatives == "all" else settings.negatives,

@@ -85,7 +85,9 @@ class TrainingLoop:
     def catch_up(self, new: Flags, fewest_steps: int = 1) -> None:
         """One gentle pass over `new` examples, among as many others so that those are kept."""
         chosen = new | (self._random.random(len(new), np.float32) < new.mean())
-        paces = RATE_CUT * _falling(max(self._steps_in(chosen), fewest_steps))
+        paces = RATE_CUT * _falling(max(steps := self._steps_in(chosen), fewest_steps))
+        if self._settings.catch_up:  # Several passes at the full pace would learn them by heart.
+            paces *= math.sqrt(steps / len(paces))
         self._check(self._run(self._feed(chosen), paces))
 
     def carry_on(self, new: Flags, passes: float) -> None:

@@ -14,6 +14,7 @@ from nextwatch.pipeline.simulator.audience import Audience
 from nextwatch.pipeline.simulator.catalogue import Catalogue
 from nextwatch.pipeline.simulator.service import FIRST_DAY, Service
 from nextwatch.pipeline.simulator.traffic import Columns, Traffic
+from nextwatch.pipeline.simulator.viewers import Viewers
 
 Exporters = dict[str, Callable[[Columns], pa.Table]]
 
@@ -23,6 +24,11 @@ def simulate(service: Service, folder: Path) -> Path:
 
     The same `service` gives the same files. They replace an earlier simulation's in that folder.
     """
+    return simulate_viewers(service, folder)[0]
+
+
+def simulate_viewers(service: Service, folder: Path) -> tuple[Path, Viewers]:
+    """The same, with the viewers as they are at the end."""
     # Queries have a stream of their own, so that leaving them out changes nothing else.
     video_rng, user_rng, traffic_rng, query_rng = np.random.default_rng(service.seed).spawn(4)
     videos = Catalogue(video_rng, service)
@@ -45,7 +51,7 @@ def simulate(service: Service, folder: Path) -> Path:
 
     config = folder / "nextwatch.yaml"
     config.write_text(logs.config(service), encoding="utf-8")
-    return config
+    return config, traffic.viewers
 
 
 def _remove_daily_files(root: Path) -> None:

@@ -39,8 +39,8 @@ class Traffic:
         self, rng: Generator, service: Service, audience: Audience, videos: Catalogue
     ) -> None:
         self._rng, self._audience, self._videos = rng, audience, videos
-        self._viewers = Viewers(rng, audience, videos, service.watches)
-        self._discovery = Discovery(rng, audience, videos, self._viewers)
+        self.viewers = Viewers(rng, audience, videos, service.watches)
+        self._discovery = Discovery(rng, audience, videos, self.viewers)
         self._visit_length = np.clip(service.watches_per_user / FEWEST_VISITS, 1, WATCHES_PER_VISIT)
         self._clock = np.zeros(len(audience))
         self._pages_shown = 0
@@ -85,13 +85,13 @@ class Traffic:
         self._clock[users] += np.maximum(spare, 0) * self._rng.beta(1, visits)
         usual = self._rng.random(len(users)) < USUAL_DEVICE_CHANCE
         other = self._rng.choice(len(DEVICES), len(users), p=DEVICE_SHARES)
-        self._viewers.device[users] = np.where(usual, self._audience.device[users], other)
+        self.viewers.device[users] = np.where(usual, self._audience.device[users], other)
 
     def _step(self, users: Ints, arrives: Flags) -> dict[str, Columns]:
         """One watch for each user: from a page if they see one and click, or else their own."""
         rng, count = self._rng, len(users)
-        now, device = self._clock[users], self._viewers.device[users]
-        seed = np.where(arrives, NONE, self._viewers.last_video[users])
+        now, device = self._clock[users], self.viewers.device[users]
+        seed = np.where(arrives, NONE, self.viewers.last_video[users])
 
         sees_page = rng.random(count) < PAGE_CHANCE
         pages = self._discovery.show_pages(users[sees_page], now[sees_page])
@@ -104,7 +104,7 @@ class Traffic:
 
         click_delay = rng.uniform(*CLICK_DELAY, count)
         start = now + np.where(alone, rng.uniform(*DETOUR_DELAY, count), click_delay)
-        seconds = self._viewers.watch(users, videos)
+        seconds = self.viewers.watch(users, videos)
         self._clock[users] = start + seconds
 
         common: Columns = {"user": users, "device": device, "seconds": seconds}

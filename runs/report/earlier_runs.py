@@ -6,7 +6,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from nextwatch.bundles.output import Output
-from nextwatch.evaluation.retrieval import LEAD_METRIC
+from nextwatch.evaluation.lists import LEAD_METRIC
 from nextwatch.runs.report.charts import Point
 from nextwatch.runs.report.standing import best_baseline
 from nextwatch.schemas.summary import MODEL, RunSummary

@@ -5,8 +5,8 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nextwatch.bundles.output import Output
+from nextwatch.evaluation.lists import LEAD_METRIC, SLICED_METRIC
 from nextwatch.evaluation.ranking import CANDIDATE_SCORE, RANKER
-from nextwatch.evaluation.retrieval import LEAD_METRIC, SLICED_METRIC
 from nextwatch.runs import closing_summary
 from nextwatch.runs.report import numbers, standing
 from nextwatch.runs.report.charts import Axis, Plot

@@ -1,4 +1,4 @@
-"""The gate's gate_rules, on lists and scores whose quality is known."""
+"""The gate's rules, on lists and scores whose quality is known."""
 
 import random
 
@@ -7,13 +7,11 @@ import pyarrow as pa
 import pytest
 
 from nextwatch.evaluation import gate_rules
-from nextwatch.evaluation.baselines import baselines
 from nextwatch.evaluation.holdout import Holdout
 from nextwatch.evaluation.ranking import CANDIDATE_SCORE, RANKER, judge_ranking
-from nextwatch.evaluation.retrieval import judge_retrieval
 from nextwatch.models.index import ExactIndex
-from nextwatch.schemas.summary import MODEL
-from nextwatch.serving.retrieval import Retriever
+from nextwatch.schemas.summary import MODEL, UNRANKED, Estimate, Evaluation
+from tests import funnels
 from tests.jobs import Jobs
 from tests.tiny_logs import Logs, event
 
@@ -23,7 +21,7 @@ POPULARITY = 1 / np.arange(1, len(VIDEOS) + 1)
 
 def holdout_of(logs, folder):
     jobs = Jobs(logs.with_settings({"split.holdout": "1d"}).write(folder))
-    return Holdout(jobs.store, jobs.window)
+    return jobs, Holdout(jobs.store, jobs.window)
 
 
 def popular_watches(users, seed):
@@ -40,12 +38,17 @@ def popular_watches(users, seed):
 
 def judged(holdout, scores, noise):
     """A model that gives every user `scores`, each with noise of their own."""
-    generator = np.random.default_rng(0)
-    index = ExactIndex(np.eye(len(VIDEOS), dtype=np.float32))
-    model = Retriever.of(
-        lambda at: generator.normal(scores, noise, (len(at), len(VIDEOS))), index, VIDEOS
+    jobs, holdout = holdout
+    corpus, baselines = jobs.counted("trending", "co-watch")
+    known = corpus.rows(VIDEOS) >= 0
+    generator, scores = np.random.default_rng(0), np.broadcast_to(scores, len(VIDEOS))[known]
+    funnel = funnels.of_vectors(
+        lambda at: generator.normal(scores, noise, (len(at), len(scores))),
+        ExactIndex(np.eye(len(scores), dtype=np.float32)),
+        VIDEOS.filter(known),
+        corpus,
     )
-    return judge_retrieval(holdout, {MODEL: model, **baselines(holdout.store, holdout.window)})
+    return funnels.quality(holdout, funnel, baselines)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +58,7 @@ def holdout(tmp_path_factory):
 
 def test_a_random_model_is_clearly_worse_than_popularity(holdout):
     reasons = list(gate_rules.lags(judged(holdout, scores=0, noise=1)))
-    assert any("clearly worse than recent popularity" in reason for reason in reasons)
+    assert any("clearly worse than trending" in reason for reason in reasons)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -74,6 +77,34 @@ def test_one_list_for_everyone_is_refused_however_well_it_scores(holdout):
     assert not list(gate_rules.lags(quality))
     (reason,) = gate_rules.sameness(quality)
     assert "gives everyone one list" in reason
+
+
+def test_a_blend_may_give_everyone_one_list(holdout):
+    evaluation = Evaluation(retrieval=judged(holdout, np.log(POPULARITY), noise=0))
+    assert gate_rules.refusals(evaluation, has_blend=False)
+    assert not gate_rules.refusals(evaluation, has_blend=True)
+
+
+def test_users_without_a_history_refuse_no_model(tmp_path):
+    watches = popular_watches(500, seed=0)
+    watches[3::4] = [own | {"user": "new " + own["user"]} for own in watches[3::4]]
+    quality = judged(holdout_of(Logs(watches), tmp_path), scores=0, noise=1)
+    assert (quality.users, quality.only_newcomers) == (500, True)
+    assert not gate_rules.refusals(Evaluation(retrieval=quality), has_blend=False)
+
+
+@pytest.mark.parametrize(
+    ("hits", "seconds", "dropped"), [(-1, -1, True), (-1, 1, False), (1, -1, False)]
+)
+def test_a_ranker_may_trade_hits_for_seconds_but_not_lose_both(holdout, hits, seconds, dropped):
+    def lead(value):
+        return {UNRANKED: Estimate(value=value, low=value - 0.5, high=value + 0.5)}
+
+    quality = judged(holdout, scores=0, noise=1)
+    quality.recommenders[MODEL].metrics["seconds@10"] = Estimate(value=5, low=4, high=6)
+    quality.recommenders[UNRANKED] = quality.recommenders[MODEL]
+    quality.leads, quality.leads_in_seconds = lead(hits), lead(seconds)
+    assert bool(gate_rules.order_lag(quality)) == dropped
 
 
 def test_lists_that_differ_pass(holdout):
@@ -108,4 +139,4 @@ def preferring(video):
 )
 def test_a_ranker_is_judged_by_watch_time_and_not_by_clicks(pages, ranker, candidate, dropped):
     scorers = {RANKER: preferring(ranker), CANDIDATE_SCORE: preferring(candidate)}
-    assert bool(gate_rules.ranker_lag(judge_ranking(pages, scorers))) == dropped
+    assert bool(gate_rules.ranker_lag(judge_ranking(pages[1], scorers))) == dropped

@@ -1,14 +1,16 @@
 """Whole evaluations of hold-outs that are small enough to work out on paper."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
-from nextwatch.evaluation.baselines import CO_WATCH, RECENT_POPULARITY, baselines
 from nextwatch.evaluation.holdout import Holdout
 from nextwatch.evaluation.ranking import RANKER, judge_ranking
-from nextwatch.evaluation.retrieval import judge_retrieval
+from nextwatch.models.index import ExactIndex
 from nextwatch.schemas.summary import MODEL
+from nextwatch.serving.funnel import Funnel
 from nextwatch.serving.request import Request
+from tests import funnels
 from tests.jobs import Jobs
 from tests.tiny_logs import Logs, day, event, in_turn
 
@@ -26,7 +28,7 @@ SHOWN = [
 
 def holdout(folder, logs):
     jobs = Jobs(logs.with_settings({"split.holdout": "1d"}).write(folder), as_of=day(10))
-    return Holdout(jobs.store, jobs.window)
+    return jobs, Holdout(jobs.store, jobs.window)
 
 
 def ranking(folder, *, with_pages):
@@ -39,7 +41,7 @@ def ranking(folder, *, with_pages):
         RANKER: lambda at: np.array([-ord(video) for video in at.rows["video"].to_pylist()], float),
         "constant": lambda at: np.ones(len(at)),
     }
-    return judge_ranking(holdout(folder, Logs(before, before + impressions)), scorers)
+    return judge_ranking(holdout(folder, Logs(before, before + impressions))[1], scorers)
 
 
 def test_the_loss_is_the_share_of_watch_time_in_misordered_pairs_of_a_page(tmp_path):
@@ -60,26 +62,38 @@ def three_videos(tmp_path_factory):
     """The last day of training has one favourite, and the days before it another."""
     long_ago = [w for n in range(5) for w in in_turn(f"u{n}", ["classic", "sequel"], start=1)]
     lately = [event("ann", "hit", 8.5), event("bob", "hit", 8.5), event("cy", "classic", 8.5)]
-    held_out = in_turn("ann", ["brand new", "classic"], start=9.5) + in_turn("dee", ["hit"], 9.5)
-    return holdout(tmp_path_factory.mktemp("judging"), Logs(long_ago + lately + held_out))
+    held_out = [*in_turn("ann", ["brand new", "classic"], start=9.5), event("cy", "hit", 9.5)]
+    logs = Logs([*long_ago, *lately, *held_out, event("newcomer", "sequel", 9.5)])
+    return holdout(tmp_path_factory.mktemp("judging"), logs)
 
 
-@pytest.mark.parametrize(
-    ("name", "history", "expected"),
-    [
-        (RECENT_POPULARITY, [], ["hit", "classic", "sequel"]),
-        (CO_WATCH, ["classic"], ["sequel", "hit"]),
-    ],
-)
-def test_baselines_know_only_the_training_window(three_videos, name, history, expected):
-    retriever = baselines(three_videos.store, three_videos.window)[name]
-    at = Request(day(10), history=history).moment(three_videos.store, None)
-    assert retriever.nominate(at, 10)["video"].to_pylist() == expected
+def test_baselines_know_only_the_training_window(three_videos):
+    jobs, _ = three_videos
+    corpus, sources = jobs.counted("co-watch", "trending")
+    at = Request(day(10), history=["classic"]).moment(jobs.store, None)
+    nominations = Funnel(corpus, sources).nominations(at)
+    followers, *_ = nominations.ranked(sources[0], 10)
+    popular = [corpus.videos.take(own[0]).to_pylist() for own in nominations.ranked(sources[1], 10)]
+
+    assert corpus.videos.take(followers[0]).to_pylist() == ["sequel"]
+    assert (popular[2], popular[-1]) == (["hit", "sequel"], ["sequel", "hit"])
+
+
+def in_order(videos):
+    index = ExactIndex(np.arange(len(videos), 0, -1, np.float32)[:, None])
+    return funnels.of_vectors(lambda at: np.ones((len(at), 1), np.float32), index, pa.array(videos))
 
 
 def test_lists_are_judged_by_the_first_watch_and_by_all_watches_of_the_hold_out(three_videos):
-    popular = baselines(three_videos.store, three_videos.window)[RECENT_POPULARITY]
-    metrics = judge_retrieval(three_videos, {MODEL: popular}).recommenders[MODEL].metrics
-    # Ann's list misses her first watch and starts with her second. Dee's starts with her only one.
+    quality = funnels.quality(three_videos[1], in_order(["hit", "classic", "sequel"]))
+    metrics = quality.recommenders[MODEL].metrics
+    # Ann's list misses her first watch and starts with her second. Cy's starts with his only one.
     assert metrics["HR@10"].value == (0 + 1) / 2
     assert metrics["recall@10"].value == metrics["MAP@10"].value == (0.5 + 1) / 2
+
+
+def test_users_without_a_history_are_only_a_slice(three_videos):
+    quality = funnels.quality(three_videos[1], in_order(["sequel"]))
+    own = quality.recommenders[MODEL]
+    assert (quality.users, quality.slice_users["history none"]) == (2, 1)
+    assert (own.metrics["HR@50"].value, own.slices["history none"].value) == (0, 1)

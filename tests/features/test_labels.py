@@ -56,11 +56,11 @@ def test_example_age_runs_from_the_label_to_the_end_of_the_window(uploaded):
     assert column(labelled(logs, end=10), "example_age") == [3]
 
 
-def test_users_with_few_and_many_watches_carry_the_same_weight():
+def test_a_heavy_user_is_bounded_and_a_light_one_weighted_part_of_the_way_up():
     rows, weights = labelled(UNEQUAL_USERS), Counter()
     for row in rows:
         weights[row["user"]] += row["weight"]
-    assert weights == {"few": 50, "some": 50, "many": 50}
+    assert weights == pytest.approx({"few": 10, "some": 50, "many": 50})
     assert Counter(column(rows, "user")) == {"few": 2, "some": 50, "many": 50}
 
 

@@ -12,7 +12,8 @@ from nextwatch.schemas.summary import RunSummary
 from nextwatch.serving import Recommender
 from tests.tiny_logs import Logs, in_turn
 
-UNTRAINED = ("--set", "candidate={learning_rate: 1.0e-9, embedding_rate: 1.0e-9}")
+WEAK_NETWORK = ("--set", "candidate={learning_rate: 1.0e-9, embedding_rate: 1.0e-9}")
+UNTRAINED = (*WEAK_NETWORK, "--set", "serving.sources=network")
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +45,16 @@ def test_a_clearly_worse_model_exits_3_with_the_reasons(yesterday, command):
     assert yesterday.output.current.resolve() == yesterday.bundle
     assert list(yesterday.output.bundles.iterdir()) == [yesterday.bundle]
     assert "clearly worse" in (latest_run(yesterday.output).folder / "report.html").read_text()
+
+
+def test_a_weak_network_gets_a_low_weight_and_costs_no_bundle(yesterday, command):
+    try:
+        command("run", yesterday.config, "--as-of", "2026-03-11", *WEAK_NETWORK)
+    finally:
+        set_link(yesterday.output.current, yesterday.bundle)
+    run = latest_run(yesterday.output)
+    assert run.blend.influences["network"] < 0.2 < run.blend.influences["co-watch"]
+    assert Recommender.load(run.bundle).recommend(history=["c"])[0]["video"] == "d"
 
 
 def test_weights_that_are_not_finite_are_refused_even_without_the_gate(yesterday, command):

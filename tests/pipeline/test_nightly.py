@@ -38,7 +38,7 @@ def test_the_second_night_continues_from_the_first_by_id(nights):
     assert warm.origin.start == f"from {nights.first.bundle.name}"
     assert warm.steps <= cold.steps / 3
     recommender = Recommender.load(nights.second.bundle)
-    known = recommender.funnel.retriever.videos.to_pylist()
+    known = recommender.funnel.sources[-1].videos.to_pylist()
     assert known[:2] == ["y", "z"]
     assert "x" not in known
     for watched, following in [*pairwise(CYCLE), "yz"]:

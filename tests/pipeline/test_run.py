@@ -40,7 +40,7 @@ def test_both_networks_are_trained_and_published(service_run):
 def test_both_networks_learn_something_that_holds_on_the_next_day(service_run):
     evaluation = service_run.summary.evaluation
     hit_rates = {n: q.metrics["HR@10"].value for n, q in evaluation.retrieval.recommenders.items()}
-    assert hit_rates["nextwatch"] > hit_rates["recent popularity"]
+    assert hit_rates["nextwatch"] > hit_rates["trending"]
     assert evaluation.ranking.losses["ranker"].high < 0.5
 
 

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pytest
 
 from nextwatch.errors import InputError
-from nextwatch.models.candidate.video_vectors import read_videos
 from tests.tiny_logs import CYCLE, column
 
 
@@ -50,14 +49,15 @@ def test_a_requests_history_follows_the_stored_one(cycle):
     assert sorted(videos(rows)) == sorted(CYCLE[6:])
 
 
-def test_a_user_who_has_watched_everything_gets_an_empty_list(cycle, service, service_run):
+def test_a_user_who_has_watched_everything_gets_an_empty_list(cycle, service):
     assert cycle.recommend(history=CYCLE) == []
-    assert service.recommend(history=read_videos(service_run.summary.bundle).to_pylist()) == []
+    assert service.recommend(history=service.funnel.corpus.videos.to_pylist()) == []
 
 
 def test_an_unknown_user_with_one_watch_gets_a_personal_list(cycle):
     (row,) = cycle.recommend(user="stranger", history=["a"], k=1)
     assert (row["user"], row["video"], row["source"]) == ("stranger", "b", "nextwatch-history")
+    assert row["because"] == "a"
 
 
 @pytest.mark.parametrize(
@@ -69,12 +69,16 @@ def test_an_unknown_user_with_one_watch_gets_a_personal_list(cycle):
         ({"searches": ["chess"]}, "nextwatch-history"),
     ],
 )
-def test_a_list_without_watches_says_what_it_rests_on(service, known, source):
-    assert column(service.recommend(user="stranger", **known), "source") == [source] * 10
+def test_without_watches_the_network_says_what_it_rests_on(service, known, source):
+    rows = service.recommend(user="stranger", k=50, **known)
+    assert set(column(rows, "source")) - {"nextwatch-trending", "nextwatch-new"} == {source}
+    assert set(column(rows, "because")) == {None}
 
 
 @pytest.mark.parametrize("user", ["known", "stranger", None])
-def test_a_ranked_list_is_the_candidates_in_order_of_expected_watch_time(service, users, user):
+def test_a_ranked_list_is_the_candidates_in_another_order_with_their_watch_times(
+    service, users, user
+):
     user = users[0] if user == "known" else user
     candidates = service.recommend(user, k=1_000, rank=False)
     ranked = service.recommend(user, k=1_000)
@@ -83,13 +87,34 @@ def test_a_ranked_list_is_the_candidates_in_order_of_expected_watch_time(service
     assert {row["video"]: row["candidate_score"] for row in ranked} == scores(candidates)
     assert videos(ranked) != videos(candidates)
     assert column(ranked, "rank") == list(range(1, len(ranked) + 1))
-    assert column(ranked, "score") == sorted(column(ranked, "score"), reverse=True)
+    assert np.mean(column(ranked, "score")[:10]) > np.mean(
+        [*map(scores(ranked).get, videos(candidates)[:10])]
+    )
     assert all(0 < score < math.inf for score in column(ranked, "score"))
 
 
-def test_a_video_listed_twice_or_not_at_all_is_recommended_once(service, service_run):
+@pytest.mark.parametrize("rank", [True, False])
+def test_a_longer_list_starts_with_the_shorter_one(service, users, rank):
+    for user in users:
+        lists = [videos(service.recommend(user, k=k, rank=rank)) for k in (10, 60, 200, 1_000)]
+        assert all(own == lists[-1][: len(own)] for own in lists)
+
+
+def test_a_row_names_its_source_and_a_video_that_its_user_watched(service, users):
+    rows = [row for user in users for row in service.recommend(user, k=50)]
+    assert set(column(rows, "source")) >= {
+        "nextwatch-co-watch",
+        "nextwatch-history",
+        "nextwatch-trending",
+    }
+    for row in rows[::7]:
+        assert row["because"] in [*videos(service.watched(row["user"])), None]
+        assert row["because"] or row["source"] != "nextwatch-co-watch"
+
+
+def test_a_video_listed_twice_or_not_at_all_is_recommended_once(service):
     rows = service.recommend(k=1_000)
-    assert sorted(videos(rows)) == sorted(read_videos(service_run.summary.bundle).to_pylist())
+    assert sorted(videos(rows)) == sorted(service.funnel.corpus.videos.to_pylist())
     assert 0 < column(rows, "title").count(None) <= 30
 
 

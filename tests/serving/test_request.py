@@ -89,7 +89,7 @@ def test_what_a_request_adds_comes_after_what_is_stored(service, service_run):
 
 def test_query_features_are_computed_once_and_impression_features_for_each_video(service):
     at = service.moment(Request(0, history=["v1"]))
-    candidates = service.funnel.retriever.nominate(at, 5).append_column("source", [["any"] * 5])
+    candidates = service.funnel.lists(at, 5, ranked=False)
     inputs = ranker_inputs(at, as_impressions(at, candidates), np.zeros(5, np.int64))
 
     assert {name for name, values in inputs.items() if len(values) == 1} == {

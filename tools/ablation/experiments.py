@@ -86,7 +86,7 @@ def _candidate_variants(config: Config, width: int) -> Iterator[Variant]:
         yield replace(variant(LABELS, f"{labels} watch"), examples={"labels": labels})
     fixed = 50 if config.examples.per_user == "all" else config.examples.per_user
     for name, per_user in {f"{fixed} for each user": fixed, "every watch": "all"}.items():
-        yield replace(variant(PER_USER, name), examples={"per_user": per_user})
+        yield replace(variant(PER_USER, name), examples={"per_user": per_user, "repeat": True})
     for pooling in ("mean", "sum", "max"):
         yield variant(POOLING, pooling, pooling=pooling)
     if config.examples.example_age:

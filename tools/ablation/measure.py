@@ -8,9 +8,11 @@ from tempfile import mkdtemp
 
 from nextwatch.components.trainer.network_trainer import NetworkTrainer, Trained
 from nextwatch.errors import InputError
+from nextwatch.evaluation.baselines import compared
 from nextwatch.evaluation.holdout import Holdout
+from nextwatch.evaluation.lists import Judged
 from nextwatch.evaluation.ranking import RANKER, judge_ranking
-from nextwatch.evaluation.retrieval import judge_retrieval
+from nextwatch.features.corpus import Corpus
 from nextwatch.features.log_store import LogStore
 from nextwatch.models.candidate.model import CandidateModel
 from nextwatch.models.index import ExactIndex
@@ -22,8 +24,9 @@ from nextwatch.schemas.inputs import Inputs
 from nextwatch.schemas.settings import CandidateFeatures
 from nextwatch.schemas.summary import MODEL, Window
 from nextwatch.serving.exported import ExportedNetwork
+from nextwatch.serving.funnel import Funnel
 from nextwatch.serving.ranking import expected_watch_time
-from nextwatch.serving.retrieval import Retriever
+from nextwatch.serving.sources.network import NetworkSource, user_vectors
 from nextwatch.tools.ablation.experiments import MAP, POPULARITY_ERROR, SPEED, Variant
 from nextwatch.tools.ablation.popularity_curve import popularity_curves
 from nextwatch.tools.ablation.results import Measurement, Result
@@ -119,10 +122,12 @@ def _candidate(trained: Trained) -> CandidateModel:
 def _mean_average_precision(trained: Trained, holdout: Holdout) -> float:
     config = holdout.store.config.require(CandidateFeatures)
     index, videos = ExactIndex(_candidate(trained).video_vectors()), trained.ids[VIDEO_SPACE]
-    retriever = Retriever.of_network(ExportedNetwork(trained.module), index, videos, config)
-    if not (quality := judge_retrieval(holdout, {MODEL: retriever})):
+    corpus = Corpus(videos, holdout.store.catalogue, holdout.window.as_of)
+    queries = partial(user_vectors, ExportedNetwork(trained.module), config)
+    funnel = Funnel(corpus, [NetworkSource(queries, index, videos, corpus)])
+    if not (judged := Judged.of(holdout, partial(compared, funnel, []))):
         raise InputError("watches: there is none in the hold-out; set split.holdout or --as-of")
-    return quality.recommenders[MODEL].metrics[MAP].value
+    return float(judged.metrics[MODEL][MAP].mean())
 
 
 def _weighted_loss(trained: Trained, holdout: Holdout) -> float:

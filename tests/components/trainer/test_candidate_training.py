@@ -8,12 +8,9 @@ import pytest
 from scipy.special import softmax
 
 from nextwatch.evaluation.holdout import Holdout
-from nextwatch.evaluation.retrieval import judge_retrieval
-from nextwatch.models.index import ExactIndex
 from nextwatch.schemas.summary import MODEL
-from nextwatch.serving.exported import ExportedNetwork
 from nextwatch.serving.request import Request
-from nextwatch.serving.retrieval import Retriever
+from tests import funnels
 from tests.jobs import Jobs, transformed
 from tests.tiny_logs import Logs, day, event, in_turn, search
 
@@ -33,18 +30,14 @@ class Lesson:
     def train(self, settings):
         return self.training.train(self.logs.with_settings(settings).config)
 
-    def retriever(self, trained):
-        index = ExactIndex(trained.loop.training_step.model.video_vectors())
-        videos = trained.ids["video"]
-        return Retriever.of_network(
-            ExportedNetwork(trained.module), index, videos, self.jobs.config
-        )
+    def funnel(self, trained):
+        return funnels.of_trained(trained, self.jobs.config)
 
-    def probabilities(self, retriever, example_age=None, **request):
+    def probabilities(self, funnel, example_age=None, **request):
         """The full softmax, from what serving computes."""
         at = Request(self.jobs.window.as_of, **request).moment(self.jobs.store, None)
         at = at.with_columns(example_age=[example_age]) if example_age else at
-        lists = retriever.nominate(at, len(retriever.videos)).to_pydict()
+        lists = funnel.lists(at, len(funnel.corpus)).to_pydict()
         return dict(zip(lists["video"], softmax(lists["candidate_score"]), strict=True))
 
 
@@ -78,7 +71,7 @@ def signals(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def informed(signals):
-    return signals.retriever(
+    return signals.funnel(
         signals.train(SMALL_PAPER | {"candidate.epochs": 10, "candidate.learning_rate": 3e-3})
     )
 
@@ -90,14 +83,14 @@ def share(probabilities, trait):
 @pytest.mark.parametrize("settings", [{}, SMALL_PAPER], ids=["default", "paper"])
 def test_sampled_training_gives_the_full_softmax_its_true_probabilities(anonymous, settings):
     trained = anonymous.train(settings | {"candidate.negatives": 2})
-    probabilities = anonymous.probabilities(anonymous.retriever(trained))
+    probabilities = anonymous.probabilities(anonymous.funnel(trained))
     assert probabilities == pytest.approx({"a": 0.7, "b": 0.2, "c": 0.1}, abs=0.04)
 
 
 def test_a_label_outside_the_top_n_is_not_trained_on_and_counts_as_a_miss(anonymous):
     trained = anonymous.train({})
     holdout = Holdout(anonymous.jobs.store, anonymous.jobs.window)
-    quality = judge_retrieval(holdout, {MODEL: anonymous.retriever(trained)})
+    quality = funnels.quality(holdout, anonymous.funnel(trained))
 
     assert (len(anonymous.jobs.records("candidate")), trained.summary.examples) == (2_001, 2_000)
     assert quality.users == 2
@@ -143,7 +136,7 @@ def test_by_example_age_it_learns_what_was_popular_when_and_serves_what_is_now(s
 
 def test_the_paper_preset_trains_at_its_full_width(signals):
     trained = signals.train({"candidate.epochs": 0.5})
-    probabilities = signals.probabilities(signals.retriever(trained))
+    probabilities = signals.probabilities(signals.funnel(trained))
     assert trained.summary.sizes.layers == [2048, 1024, 512, 256]
     assert trained.summary.sizes.widths["video"] == trained.summary.sizes.widths["search"] == 256
     assert trained.summary.checks[-1].training_loss < np.log(len(probabilities))
@@ -167,9 +160,9 @@ def test_a_new_upload_is_found_by_its_channel_before_anyone_has_watched_it(tmp_p
     ]
     logs = Logs(watches, videos=videos, settings={"split.holdout": "1d"})
     lesson = Lesson(logs, Jobs(logs.write(tmp_path)))
-    retriever = lesson.retriever(lesson.train({}))
+    funnel = lesson.funnel(lesson.train({}))
     for liked, other in ["xy", "yx"]:
-        chances = lesson.probabilities(retriever, history=[f"{liked}1", f"{liked}2"])
+        chances = lesson.probabilities(funnel, history=[f"{liked}1", f"{liked}2"])
         assert chances[f"{liked}-new"] > 5 * chances[f"{other}-new"]
 
 
@@ -181,9 +174,9 @@ def test_users_who_go_round_a_short_cycle_teach_its_order(tmp_path):
     ]
     logs = Logs(watches)
     lesson = Lesson(logs, Jobs(logs.write(tmp_path)))
-    retriever = lesson.retriever(lesson.train({}))
+    funnel = lesson.funnel(lesson.train({}))
     for watched, following in ["ab", "bc", "ca"]:
-        assert lesson.probabilities(retriever, history=[watched])[following] > 0.8
+        assert lesson.probabilities(funnel, history=[watched])[following] > 0.8
 
 
 def test_the_vocabulary_holds_the_watches_that_did_not_become_labels(tmp_path):

@@ -2,11 +2,9 @@
 
 import pytest
 
-from nextwatch.models.index import ExactIndex
 from nextwatch.models.training.state import save_state
-from nextwatch.serving.exported import ExportedNetwork
 from nextwatch.serving.request import Request
-from nextwatch.serving.retrieval import Retriever
+from tests import funnels
 from tests.jobs import Jobs
 from tests.tiny_logs import Logs, in_turn
 
@@ -27,14 +25,11 @@ def next_after(tmp_path_factory):
     assert refreshed.ids["video"][:6] != base.ids["video"]
     assert refreshed.summary.steps < base.summary.steps / 4
 
-    index = ExactIndex(refreshed.loop.training_step.model.video_vectors())
-    retriever = Retriever.of_network(
-        ExportedNetwork(refreshed.module), index, refreshed.ids["video"], jobs.config
-    )
+    funnel = funnels.of_trained(refreshed, jobs.config)
 
     def best(history):
         at = Request(jobs.window.as_of, history=history).moment(jobs.store, None)
-        return retriever.nominate(at, 8)["video"].to_pylist()
+        return funnel.lists(at, 8)["video"].to_pylist()
 
     return best
 

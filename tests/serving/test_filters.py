@@ -14,10 +14,10 @@ from nextwatch.models.index import ScannIndex
 from nextwatch.schemas.manifest import Manifest
 from nextwatch.schemas.tables import Videos
 from nextwatch.schemas.time import to_moment
-from nextwatch.serving import Recommender, eligibility
+from nextwatch.serving import Recommender, filters
 from nextwatch.serving.removed import apply_catalogue
 from nextwatch.serving.request import Request
-from nextwatch.serving.retrieval import Retriever
+from tests import funnels
 from tests.tiny_logs import Logs, column, event, moments
 
 
@@ -25,9 +25,9 @@ def videos(rows):
     return column(rows, "video")
 
 
-@pytest.fixture(params=[0, eligibility.MOST_SCORED], ids=["filtered", "scored"])
+@pytest.fixture(params=[0, filters.MOST_SCORED], ids=["filtered", "scored"])
 def either_way(request, monkeypatch):
-    monkeypatch.setattr(eligibility, "MOST_SCORED", request.param)
+    monkeypatch.setattr(filters, "MOST_SCORED", request.param)
 
 
 @pytest.mark.parametrize("size", [10_000, 25_000])
@@ -36,13 +36,12 @@ def test_twelve_allowed_among_thousands_fill_a_list_of_ten(size):
     random = np.random.default_rng(0)
     vectors, query = (random.normal(size=(n, 8)).astype(np.float32) for n in (size, 1))
     ids = pa.array(map(str, range(size)))
-    retriever = Retriever.of(lambda at: query, ScannIndex.build(vectors, query), ids)
-    catalogue, table = Catalogue(pa.table({"video": ids})), Videos(path="videos", id="id")
-    restrictions = eligibility.Restrictions(retriever, vectors, catalogue, table)
+    funnel = funnels.of_vectors(lambda at: query, ScannIndex.build(vectors, query), ids)
+    parser = filters.FilterParser(funnel.corpus, Videos(path="videos", id="id"))
     watched, *allowed = np.argsort(-vectors @ query[0])[-12:].astype(str)
     at = moments(Logs([event("ann", watched, 1)]).timelines(), [event("ann", "", 2)])
-    narrowed = restrictions.retriever(restrictions.eligibility([watched, *allowed], (), None))
-    assert narrowed.nominate(at, 10)["video"].to_pylist() == allowed[:10]
+    lists = funnel.lists(at, 10, filters=parser.parse([watched, *allowed], (), None))
+    assert lists["video"].to_pylist() == allowed[:10]
 
 
 @pytest.fixture(scope="module")
@@ -95,8 +94,8 @@ def test_other_sources_are_ranked_with_ours_and_keep_their_name_and_score(servic
     by_video = {row["video"]: (row["source"], row["candidate_score"]) for row in rows}
     assert sorted(videos(rows)) == sorted([*everything, "new", "7"])
     assert (by_video["new"], by_video["7"]) == (("editors", 0.5), ("external", None))
-    assert by_video[ours][0] == "nextwatch-history"
-    assert column(rows, "score") == sorted(column(rows, "score"), reverse=True)
+    assert by_video[ours][0].startswith("nextwatch-")
+    assert max(videos(rows).index(own) for own in ("new", "7")) < 52
 
 
 def test_arguments_may_be_arrays_generators_or_none(service):
@@ -125,7 +124,7 @@ def test_without_a_ranker_other_sources_change_nothing(cycle):
 
 def test_similar_videos_share_a_topic_far_more_often_than_chance(service, service_run, catalogue):
     topics = {video: set(row[service_run.config.videos.topics]) for video, row in catalogue.items()}
-    known = [video for video in service.funnel.retriever.videos.to_pylist() if video in topics][:50]
+    known = [video for video in service.funnel.corpus.videos.to_pylist() if video in topics][:50]
 
     def shared(pairs):
         return np.mean([bool(topics[one] & topics.get(other, set())) for one, other in pairs])
@@ -137,7 +136,7 @@ def test_similar_videos_share_a_topic_far_more_often_than_chance(service, servic
 
 def test_similar_videos_obey_the_lists_and_fill_k(service, everything):
     rows = service.similar(everything[0], k=1_000)
-    assert len(rows) == len(service.funnel.retriever.videos) - 1
+    assert len(rows) == len(service.funnel.corpus.videos) - 1
     assert 1 >= rows[0]["score"] > rows[-1]["score"] >= -1
     assert videos(service.similar(everything[0], 2, allow=videos(rows)[-3:])) == videos(rows)[-3:-1]
 

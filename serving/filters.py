@@ -1,4 +1,4 @@
-"""Which videos a request may be given: allow and block lists, and filters on the catalogue."""
+"""What a request narrows its list to: `allow`, `block`, and `where` on the catalogue."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,18 +11,16 @@ import pyarrow.compute as pc
 
 from nextwatch.arrays.columns import Flags, Ints, exploded, flags, floats
 from nextwatch.errors import InputError
+from nextwatch.features.corpus import Corpus
 from nextwatch.logs.catalogue import Catalogue
-from nextwatch.models.index import Vectors
-from nextwatch.models.partial_index import FewRows, FilteredRows
 from nextwatch.schemas.columns import Column, ColumnType
 from nextwatch.schemas.tables import Videos
 from nextwatch.schemas.time import SECOND, parse_moment
 from nextwatch.serving.arguments import Id, id_list, known_column, typed
-from nextwatch.serving.retrieval import Retriever
 
 MOST_SCORED = 20_000
 """Up to this many eligible videos are each scored. With more, the index's results are filtered."""
-_FILTERS_KEPT = 32
+_CONDITIONS_KEPT = 32
 
 
 @dataclass(frozen=True)
@@ -53,71 +51,69 @@ Conditions = tuple[OneOf | Between, ...]
 
 
 @dataclass(frozen=True)
-class Eligibility:
-    catalogue: Catalogue
+class Filters:
     allow: pa.Array | None = None
     block: pa.Array | None = None
     conditions: Conditions = ()
+    admitted: Flags | None = None
+    """[videos], what they come to for the corpus. None where there is no filter."""
 
-    def admits(self, videos: pa.Array) -> Flags:
-        admitted = self.catalogue.offers(videos)
+    @property
+    def few(self) -> Ints | None:
+        """The admitted rows, if they are so few that it is quickest to score each."""
+        if self.admitted is None or (self.allow is None and not self.conditions):
+            return None
+        return rows if len(rows := np.flatnonzero(self.admitted)) <= MOST_SCORED else None
+
+    def admits(self, videos: pa.Array, catalogue: Catalogue) -> Flags:
+        admitted = np.ones(len(videos), np.bool_)
         if self.allow is not None:
             admitted &= flags(pc.is_in(videos, self.allow))
         if self.block is not None:
             admitted &= ~flags(pc.is_in(videos, self.block))
         for own in self.conditions:
-            admitted &= own.holds(self.catalogue.describe(videos, own.column)[own.column])
+            admitted &= own.holds(catalogue.describe(videos, own.column)[own.column])
         return admitted
 
 
-class Restrictions:
-    """Narrows one bundle's search. `vectors` are those of the retriever's index."""
+NO_FILTERS = Filters()
 
-    def __init__(
-        self, retriever: Retriever, vectors: Vectors, catalogue: Catalogue, table: Videos | None
-    ) -> None:
-        self._retriever, self._vectors, self._catalogue = retriever, vectors, catalogue
-        self._columns = table.wanted if table else []
+
+class FilterParser:
+    """Turns a request's arguments into filters on one corpus."""
+
+    def __init__(self, corpus: Corpus, table: Videos | None) -> None:
+        self._corpus, self._columns = corpus, table.wanted if table else []
 
         @cache
         def by_row(column: str) -> pa.ChunkedArray:
-            return catalogue.describe(retriever.videos, column)[column]
+            return corpus.catalogue.describe(corpus.videos, column)[column]
 
-        @lru_cache(_FILTERS_KEPT)
-        def matching(conditions: Conditions) -> Ints:
-            holding = (own.holds(by_row(own.column)) for own in conditions)
-            return np.flatnonzero(reduce(np.logical_and, holding))
+        @lru_cache(_CONDITIONS_KEPT)
+        def holding(condition: OneOf | Between) -> Flags:
+            return condition.holds(by_row(condition.column))
 
-        self._matching = matching
+        self._holding = holding
 
-    def eligibility(
+    def parse(
         self, allow: Sequence[Id] | None, block: Sequence[Id], where: Mapping[str, Any] | None
-    ) -> Eligibility:
-        conditions = (
+    ) -> Filters:
+        conditions = tuple(
             _condition(known_column(source, self._columns, "where"), wanted)
             for source, wanted in (where or {}).items()
         )
         allowed = None if allow is None else pa.array(id_list(allow, "allow"), pa.string())
         blocked = pa.array(ids) if (ids := id_list(block, "block")) else None
-        return Eligibility(self._catalogue, allowed, blocked, tuple(conditions))
+        masks = [self._holding(own) for own in conditions]
+        masks += [] if allowed is None else [self._among(allowed)]
+        masks += [] if blocked is None else [~self._among(blocked)]
+        admitted = reduce(np.logical_and, masks) if masks else None
+        return Filters(allowed, blocked, conditions, admitted)
 
-    def retriever(self, eligibility: Eligibility) -> Retriever:
-        retriever = self._retriever
-        if eligibility.allow is not None:
-            rows = np.setdiff1d(retriever.rows(eligibility.allow), [-1])
-        elif eligibility.conditions:
-            rows = self._matching(eligibility.conditions)
-        elif eligibility.block is None:
-            return retriever
-        else:
-            rows = None
-
-        def admits(rows: Ints) -> Flags:
-            return eligibility.admits(retriever.videos.take(rows))
-
-        if rows is None or len(rows) > MOST_SCORED:
-            return replace(retriever, index=FilteredRows(retriever.index, admits))
-        return replace(retriever, index=FewRows(self._vectors, rows[admits(rows)]))
+    def _among(self, videos: pa.Array) -> Flags:
+        among = np.zeros(len(self._corpus) + 1, np.bool_)
+        among[self._corpus.rows(videos)] = True
+        return among[:-1]
 
 
 def _condition(column: Column, wanted: Any) -> OneOf | Between:

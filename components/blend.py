@@ -1,0 +1,56 @@
+"""The Blend stage: learns to weigh the sources, from watches that none of them has seen."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from tfx.types.standard_artifacts import Model
+
+from nextwatch.components.annotations import InputArtifact, OutputArtifact, Parameter, component
+from nextwatch.components.artifacts import Counts, Logs, TimeWindow, open_store
+from nextwatch.components.evaluate.models import exact_network, trained_funnel
+from nextwatch.components.sources import LATER_FOLDER
+from nextwatch.evaluation.blend_lists import blend_lists, influences
+from nextwatch.evaluation.holdout import Holdout
+from nextwatch.features.log_store import LogStore
+from nextwatch.models.blend.training import FEWEST_LISTS, train_blend
+from nextwatch.schemas.settings import BlendSettings
+from nextwatch.schemas.summary import BlendSummary, TrainingSummary
+from nextwatch.serving.funnel import Funnel
+from nextwatch.serving.nomination import starting_weights
+from nextwatch.serving.sources.network import NetworkSource
+from nextwatch.serving.sources.stored import read_corpus
+from nextwatch.storage.files import children, to_path
+
+
+@component
+def learn_blend(
+    logs: InputArtifact[Logs],
+    window: InputArtifact[TimeWindow],
+    candidate: InputArtifact[Model],
+    sources: InputArtifact[Counts],
+    blend: OutputArtifact[Model],
+    settings: Parameter[str],
+) -> None:
+    config, model = BlendSettings.model_validate_json(settings), to_path(candidate.uri)
+    holdout = Holdout(*open_store(config, logs, window))
+    holdout = holdout.after(TrainingSummary.read(model).origin.seen_until)
+    store, counts = holdout.store, to_path(sources.uri)
+    funnel = trained_funnel(network := exact_network(store, model, counts), store, counts)
+    later = [
+        partial(_recounted, network, store, folder) for folder in children(counts / LATER_FOLDER)
+    ]
+    lists = blend_lists(holdout, funnel, later)
+    trained = train_blend(lists, starting_weights(funnel.sources), config.seed)
+    share = holdout.clicked_share() if config.has_ranker else 1
+    replace(trained, clicked_share=share).write(to_path(blend.uri))
+    BlendSummary(
+        lists=len(lists.labels),
+        learned=len(lists.labels) >= FEWEST_LISTS,
+        influences=influences(trained, funnel.sources, lists),
+    ).write(to_path(blend.uri))
+
+
+def _recounted(network: NetworkSource, store: LogStore, counts: Path) -> Funnel:
+    corpus = read_corpus(counts, store.catalogue)
+    return trained_funnel(replace(network, corpus=corpus), store, counts)

@@ -1,0 +1,44 @@
+"""The newest uploads, and on request any video that nobody has watched yet."""
+
+import numpy as np
+import pyarrow as pa
+
+from nextwatch.arrays.columns import Flags, Floats, Ints, ints
+from nextwatch.features.corpus import Corpus
+from nextwatch.features.descriptors import days_online
+from nextwatch.features.moments import Moments
+from nextwatch.schemas.settings import SourceSettings
+from nextwatch.serving.sources.source import CountedSource, Scores, WatchLog
+from nextwatch.serving.sources.tables import SameForAll
+
+
+class NewUploads(CountedSource):
+    name = "new"
+    weights = {"first day": 0.5, "first week": 0.5, "unwatched": 0.0}
+    share = 0.25
+
+    def __init__(self, stored: pa.Table, corpus: Corpus, config: SourceSettings) -> None:
+        unwatched = np.ones(len(corpus), np.bool_)
+        unwatched[ints(stored["row"])] = False
+        days = days_online(corpus.catalogue, corpus.videos, corpus.end)
+        # Without an upload time, or with one still to come, a video is not known to be out.
+        is_out = days > 0
+        days = np.where(is_out, days, np.inf)
+        signals = np.column_stack([np.exp(-days), np.exp(-days / 7), unwatched])
+        self._scores = _NewScores(signals, -days, unwatched & ~is_out)
+
+    @classmethod
+    def count(cls, log: WatchLog, corpus: Corpus, config: SourceSettings) -> pa.Table:
+        return pa.table({"row": np.unique(log.rows)})
+
+    def scores(self, at: Moments) -> Scores:
+        return self._scores
+
+
+class _NewScores(SameForAll):
+    def __init__(self, signals: Floats, newness: Floats, on_request: Flags) -> None:
+        super().__init__(signals, [newness, np.where(on_request, -1e9, newness)])
+        (self._out, self._all), self.rankings = self.rankings, [self._newest]
+
+    def _newest(self, moments: Ints, depth: int, among: Ints | None) -> Ints:
+        return (self._out if among is None else self._all)(moments, depth, among)

@@ -1,0 +1,200 @@
+"""What every counted source must do, and what each one is for."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from nextwatch.errors import InputError
+from nextwatch.serving.funnel import Funnel
+from nextwatch.serving.request import Request
+from nextwatch.serving.sources import COUNTED, WatchLog, co_watch, co_watch_counts, counted_sources
+from tests.jobs import Jobs
+from tests.tiny_logs import Logs, day, event, in_turn, random_logs
+
+LOGS = random_logs(0, users=30, videos=40, events=600).with_settings({"split.holdout": "2d"})
+
+
+@pytest.fixture(scope="module")
+def jobs(tmp_path_factory):
+    """The same logs in one shard, in five, and with another hold-out."""
+
+    def moved(rows):
+        return [row | {"video": "v1"} if row["time"] >= day(18) else row for row in rows]
+
+    variants = [LOGS.with_settings({"shards": n}) for n in (1, 5)]
+    variants.append(replace(variants[0], watches=moved(LOGS.watches)))
+    return [Jobs(own.write(tmp_path_factory.mktemp("sources")), day(20)) for own in variants]
+
+
+def everyone(jobs):
+    (timelines,) = jobs.store.timeline_groups(0)
+    users = np.arange(len(timelines.activity.users))
+    rows = {
+        "user": users,
+        "time": np.full(len(users), day(18)),
+        "context__device": ["tv"] * len(users),
+    }
+    return replace(
+        Request(day(18)).moment(jobs.store, None), timelines=timelines, rows=pa.table(rows)
+    )
+
+
+def all_signals(jobs, kind, at):
+    corpus, (source,) = jobs.counted(kind.name)
+    return source.scores(at).signals(np.tile(np.arange(len(corpus)), (len(at), 1)))
+
+
+@pytest.mark.parametrize("kind", COUNTED, ids=lambda kind: kind.name)
+class TestEverySource:
+    def test_it_has_a_finite_signal_for_each_weight(self, jobs, kind):
+        corpus, (source,) = jobs[0].counted(kind.name)
+        for at in (
+            everyone(jobs[0]),
+            Request(day(99), history=["unknown"]).moment(jobs[0].store, None),
+        ):
+            signals = source.scores(at).signals(np.tile(np.arange(-1, len(corpus)), (len(at), 1)))
+            assert signals.shape == (len(at), len(corpus) + 1, len(source.weights))
+            assert np.isfinite(signals).all()
+
+    def test_neither_the_shards_nor_the_hold_out_change_it(self, jobs, kind):
+        first, *others = (all_signals(own, kind, everyone(jobs[0])) for own in jobs)
+        assert first.std() > 0
+        assert all(np.allclose(own, first, atol=1e-4) for own in others)
+
+    def test_a_score_depends_on_no_other_moment_or_candidate(self, jobs, kind):
+        at, (_, (source,)) = everyone(jobs[0]), jobs[0].counted(kind.name)
+        together, rows = all_signals(jobs[0], kind, at), np.array([[7, 3]])
+        for moment in range(0, len(at), 5):
+            alone = source.scores(at.take([moment])).signals(rows)
+            assert np.allclose(alone[0], together[moment, rows[0]], atol=1e-5)
+
+    def test_it_nominates_distinct_videos(self, jobs, kind):
+        corpus, sources = jobs[0].counted(kind.name)
+        rankings = Funnel(corpus, sources).nominations(everyone(jobs[0])).ranked(sources[0], 10)
+        assert max(own.shape[1] for own in rankings) == 10
+        assert all(
+            len(set(rows[rows >= 0])) == np.sum(rows >= 0) for own in rankings for rows in own
+        )
+
+
+def watch_log(users, rows, total=None):
+    lots = np.random.default_rng(0).random(len(rows))
+    return WatchLog(users, rows, 0 * rows, lots, pa.table({}), total or len(rows))
+
+
+def test_pairs_are_counted_as_by_a_loop():
+    random = np.random.default_rng(0)
+    users, rows = np.sort(random.integers(6, size=400)), random.integers(30, size=400)
+    near, wide = Counter(), Counter()
+    for first in range(len(rows)):
+        for gap in range(1, co_watch_counts.WIDE + 1):
+            if (then := first + gap) < len(rows) and users[then] == users[first]:
+                near[rows[first], rows[then]] += 1 / gap if gap <= co_watch_counts.NEAR else 0
+                wide[rows[first], rows[then]] += np.sum(users == users[first]) ** -0.5
+
+    counted = co_watch_counts.count_pairs(watch_log(users, rows), 30).to_pylist()
+    for name, expected in [("near", near), ("wide", wide)]:
+        found = {
+            (own["row"], own["other"]): own[name] for own in counted if own["row"] != own["other"]
+        }
+        assert found == pytest.approx({k: v for k, v in expected.items() if k[0] != k[1]}, rel=1e-4)
+
+
+def test_a_huge_log_is_sampled_without_bias_and_its_rarest_pairs_go(monkeypatch):
+    users, rows = np.arange(60_000) // 60, np.random.default_rng(0).zipf(1.5, 60_000) % 200
+    whole, sampled = (
+        co_watch_counts.count_pairs(watch_log(users, rows, total), 200) for total in (None, 10**9)
+    )
+    assert len(sampled) < 0.7 * len(whole)
+    for name in ("near", "wide"):
+        assert np.sum(sampled[name]) == pytest.approx(np.sum(whole[name]), rel=0.1)
+
+    monkeypatch.setattr(co_watch_counts, "_PAIRS_KEPT", 1_000)
+    merged = co_watch_counts.merge_pairs([whole, whole])
+    assert len(merged) == 1_000
+    assert np.sum(merged["near"]) > 1.6 * np.sum(whole["near"])
+
+
+def test_co_watch_signals_are_those_of_a_loop(jobs):
+    at, (corpus, (source,)) = everyone(jobs[0]), jobs[0].counted("co-watch")
+    links = np.zeros((len(corpus), len(corpus), 3))
+    links[source.links.tocoo().coords] = source.kinds
+    expected = [
+        np.hstack(
+            [
+                sum(
+                    np.exp(-back / reach) * links[row]
+                    for back, row in enumerate(history)
+                    if row >= 0
+                )
+                + 0 * links[0]
+                for reach in co_watch.REACHES
+            ]
+        )
+        for history in corpus.history(at, co_watch.HISTORY)
+    ]
+    assert np.allclose(
+        np.expm1(all_signals(jobs[0], co_watch.CoWatch, at)) * co_watch._FLOOR, expected, atol=1e-3
+    )
+
+
+def nominated(jobs, name, **request):
+    corpus, sources = jobs.counted(name, whole_window=True)
+    at = Request(jobs.window.as_of, **request).moment(jobs.store, None)
+    rankings = Funnel(corpus, sources).nominations(at).ranked(sources[0], 5)
+    return [corpus.videos.take(own[0]).to_pylist() for own in rankings]
+
+
+@pytest.fixture(scope="module")
+def news(tmp_path_factory):
+    watches = [
+        *(event(f"a{n}", "classic", 1, device="tv") for n in range(50)),
+        *(event(f"b{n}", "yesterday", 9, device="phone") for n in range(30)),
+        *(event(f"c{n}", "breaking", 9.999, device="phone") for n in range(3)),
+    ]
+    uploads = {"classic": 0, "yesterday": 8.9, "breaking": 9.9, "unwatched": 9.95, "tomorrow": 11}
+    videos = [{"id": video, "uploaded": day(on)} for video, on in uploads.items()]
+    return Jobs(Logs(watches, videos=videos).write(tmp_path_factory.mktemp("news")), day(10))
+
+
+def test_trending_has_half_lives_from_minutes_to_the_whole_window(news):
+    firsts = [own[0] for own in nominated(news, "trending")]
+    assert list(dict.fromkeys(firsts)) == ["breaking", "yesterday", "classic"]
+
+
+@pytest.mark.parametrize(
+    ("device", "videos"),
+    [("tv", ["classic"]), ("phone", ["yesterday", "breaking"]), ("car", []), (None, [])],
+)
+def test_trending_in_a_context(news, device, videos):
+    assert nominated(news, "context", context={"device": device}) == [videos]
+
+
+def test_new_uploads_are_those_that_are_out(news):
+    assert nominated(news, "new") == [["unwatched", "breaking", "yesterday", "classic"]]
+
+
+@pytest.mark.parametrize(
+    ("repeating", "setting", "offered"),
+    [(40, "auto", [["song"]]), (2, "auto", []), (40, False, []), (0, True, [["song", "film"]])],
+)
+def test_only_what_people_repeat_is_offered_again(tmp_path, repeating, setting, offered):
+    watches = [
+        watch
+        for n in range(100)
+        for watch in in_turn(f"u{n}", ["song", "film", *["song"] * (n < repeating)], step=1)
+    ]
+    jobs = Jobs(Logs(watches, settings={"serving.rewatch": setting}).write(tmp_path))
+    assert nominated(jobs, "rewatch", history=["film", "song"]) == offered
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("cowatch", "cannot import 'cowatch'.*co-watch"), ("pathlib.Path", "is no CountedSource")],
+)
+def test_a_name_that_is_no_source_is_refused(name, message):
+    with pytest.raises(InputError, match=f"serving.sources: .*{message}"):
+        counted_sources(["all", name])
