@@ -24,7 +24,7 @@ demo: $(INSTALLED)
 	$(BIN)/nextwatch demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 install-airflow: $(INSTALLED)
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(ENGINES)/airflow

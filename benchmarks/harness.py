@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
+from statistics import mean, stdev
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
@@ -100,6 +101,15 @@ def movielens_settings(sequences: Path) -> dict[str, Any]:
         "split": {"holdout": "last-watch"},
         "examples": {"per_user": "all", "example_age": False},
     }
+
+
+def print_means(title: str, runs: list[dict[str, dict[str, float]]]) -> None:
+    """Of figures by recommender and metric, with their standard deviation between the runs."""
+    print(title)
+    for name, metrics in runs[0].items():
+        figures = {metric: [float(own[name][metric]) for own in runs] for metric in metrics}
+        cells = (f"{key} {mean(own):.3f} ± {stdev(own):.3f}" for key, own in figures.items())
+        print(f"  {name:<24}", "   ".join(cells), flush=True)
 
 
 @contextmanager

@@ -53,7 +53,7 @@ def _in_python() -> None:
 
     recommender = Recommender.load(BUNDLE)
     recommender.warm_up()
-    videos = recommender.funnel.retriever.videos
+    videos = recommender.funnel.sources[-1].videos
     print(f"{len(videos):,} videos. Median and p99:")
     bare = _bare_calls(recommender)
     *parts, whole = _report(bare | {"a known user": lambda n: recommender.recommend(f"u{n}")})
@@ -75,21 +75,19 @@ def _bare_calls(recommender: Any) -> dict[str, Callable[[int], object]]:
     from nextwatch.serving.request import Request
 
     networks = {name: ExportedNetwork.load(BUNDLE / name) for name in ("candidate", "ranker")}
-    retriever, features = (
-        recommender.funnel.retriever,
-        candidate_examples(recommender.manifest.config),
-    )
+    funnel, features = recommender.funnel, candidate_examples(recommender.manifest.config)
+    network = funnel.sources[-1]
     users, queries, videos = [], [], []
     for number in range(REQUESTS):
         at = recommender.moment(Request(to_moment(recommender.manifest.as_of), f"u{number}"))
-        found = retriever.nominate(at, RANKED).append_column("source", [["nextwatch"] * RANKED])
+        found = funnel.blended(funnel.nominations(at), RANKED)
         inputs = ranker_inputs(at, as_impressions(at, found), ints(found["moment"]))
         users.append(networks["candidate"].tensors(compute(features.features, at)))
-        queries.append(retriever.queries(at))
+        queries.append(network.queries(at))
         videos.append(networks["ranker"].tensors(inputs))
     return {
         "bare candidate network": lambda number: networks["candidate"].call(users[number]),
-        "bare index": lambda number: retriever.index.search(queries[number], RANKED),
+        "bare index": lambda number: network.index.search(queries[number], RANKED),
         "bare ranker": lambda number: networks["ranker"].call(videos[number]),
     }
 

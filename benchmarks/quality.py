@@ -1,26 +1,23 @@
-"""Recommendation quality through `nextwatch run`, as the mean of three seeds.
+"""What a run reports of its own hold-out, as the mean of three seeds.
 
 python benchmarks/quality.py kuairand FOLDER    the data folder of KuaiRand-Pure
-python benchmarks/quality.py movielens FILE     Parquet: user_id, movie_id, position
 python benchmarks/quality.py simulated          services of very different shapes
 """
 
 import argparse
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from statistics import mean, stdev
 from tempfile import TemporaryDirectory
 
-import yaml
-from harness import NEXTWATCH, movielens_settings, timed
+from harness import NEXTWATCH, print_means, timed
 
 from nextwatch.pipeline.simulator import Service, simulate
+from nextwatch.schemas.summary import Evaluation
 
 REPOSITORY = Path(__file__).parents[1]
 SEEDS = range(3)
-METRICS = ("HR@10", "HR@50", "NDCG@10")
+METRICS = ("HR@10", "HR@50", "NDCG@10", "seconds@10")
 SHAPES = {
     "500 users, long histories, still catalogue": Service(
         users=500, videos=3_000, days=60, watches_per_user=150, turnover=0
@@ -35,24 +32,18 @@ SHAPES = {
 
 
 def report(title: str, config_of: Callable[[int], Path]) -> None:
-    figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    seconds = []
-    for seed in SEEDS:
-        run = timed(NEXTWATCH, "run", config_of(seed), "--json", "--set", f"seed={seed}")
-        summary = run.summary
-        seconds.append(run.seconds)
-        for name, quality in summary.evaluation.retrieval.recommenders.items():
-            for metric in METRICS:
-                figures[name][metric].append(quality.metrics[metric].value)
-        if summary.evaluation.ranking:
-            for name, loss in summary.evaluation.ranking.losses.items():
-                figures[name]["weighted per-user loss"].append(loss.value)
-    print(f"{title}: runs of {', '.join(f'{each:.0f}' for each in seconds)} s")
-    for name, own in figures.items():
-        cells = (
-            f"{metric} {mean(values):.3f} ± {stdev(values):.3f}" for metric, values in own.items()
-        )
-        print(f"  {name:<24}", "   ".join(cells), flush=True)
+    runs = [timed(NEXTWATCH, "run", config_of(own), "--json", f"--set=seed={own}") for own in SEEDS]
+    seconds = ", ".join(f"{run.seconds:.0f}" for run in runs)
+    print_means(f"{title}: runs of {seconds} s", [_figures(run.summary.evaluation) for run in runs])
+
+
+def _figures(evaluation: Evaluation) -> dict[str, dict[str, float]]:
+    figures = {
+        name: {metric: own.value for metric, own in quality.metrics.items() if metric in METRICS}
+        for name, quality in evaluation.retrieval.recommenders.items()
+    }
+    losses = evaluation.ranking.losses if evaluation.ranking else {}
+    return figures | {name: {"weighted per-user loss": own.value} for name, own in losses.items()}
 
 
 def kuairand(data: Path, folder: Path) -> None:
@@ -61,12 +52,6 @@ def kuairand(data: Path, folder: Path) -> None:
     config = folder / "kuairand.yaml"
     config.write_bytes((REPOSITORY / "examples" / config.name).read_bytes())
     report("KuaiRand, next day", lambda seed: config)
-
-
-def movielens(sequences: Path, folder: Path) -> None:
-    config = folder / "movielens.yaml"
-    config.write_text(yaml.safe_dump(movielens_settings(sequences)))
-    report("MovieLens-1M, leave-one-out", lambda seed: config)
 
 
 def simulated(folder: Path) -> None:
@@ -86,16 +71,13 @@ def main() -> None:
     )
     data_sets = parser.add_subparsers(dest="name", required=True)
     data_sets.add_parser("kuairand").add_argument("path", type=Path)
-    data_sets.add_parser("movielens").add_argument("path", type=Path)
     data_sets.add_parser("simulated")
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
         if arguments.name == "simulated":
             simulated(Path(scratch))
         else:
-            {"kuairand": kuairand, "movielens": movielens}[arguments.name](
-                arguments.path, Path(scratch)
-            )
+            kuairand(arguments.path, Path(scratch))
 
 
 if __name__ == "__main__":

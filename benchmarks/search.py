@@ -47,7 +47,7 @@ def _search(bundle: Path, file: Path) -> None:
     recommender, vectors = Recommender.load(bundle), read_vectors(bundle)
     now = to_moment(recommender.manifest.as_of)
     moments = (recommender.moment(Request(now, f"u{user}")) for user in range(QUERIES))
-    queries = np.concatenate(list(map(recommender.funnel.retriever.queries, moments)))
+    queries = np.concatenate(list(map(recommender.funnel.sources[-1].queries, moments)))
     exact, scann = ExactIndex(vectors), ScannIndex.load(bundle / "index")
     needed = exact.search(queries, DEPTH)[1][:, -1:] - 1e-4
     np.savez(file, vectors=vectors, queries=queries, needed=needed)

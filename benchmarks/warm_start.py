@@ -51,7 +51,7 @@ def _nights(settings: dict[str, Any], ends: list[datetime]) -> list[RunSummary]:
 def _figures(night: RunSummary, network: str) -> dict[str, float]:
     stages = {stage.name: stage.seconds for stage in night.stages}
     training, evaluation = night.training[network], night.evaluation
-    hits = evaluation.retrieval.recommenders["nextwatch"].metrics["HR@50"]
+    hits = evaluation.retrieval.recommenders["network"].metrics["HR@50"]
     quality = hits if network == "candidate" else evaluation.ranking.losses["ranker"]
     return {
         "HR@50" if network == "candidate" else "loss": quality.value,

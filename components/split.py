@@ -30,9 +30,9 @@ from nextwatch.schemas.summary import LogsSummary, Window
 from nextwatch.schemas.time import DAY, parse_duration, to_datetime, to_moment
 from nextwatch.storage.files import to_path
 
-ENOUGH_USERS = 500
-LARGEST_SHARE = 0.25
-"""Of the watches, for a hold-out that is longer or shorter than a day by our choice."""
+_WANTED = ((500, 0.25), (1_500, 0.1))
+"""Users, and the share of the watches that a hold-out may take to have them. The gate needs the
+first number, and the blend learns better from the second."""
 _AUTO_LENGTHS = (DAY * 2.0 ** np.arange(-17, 13)).astype(np.int64)
 
 
@@ -112,8 +112,8 @@ def _count_latest(store: LogStore, lengths: Ints, activity: Activity) -> Ints:
 def _auto_length(watches: Ints, users: Ints) -> int:
     """A day: doubled until it has enough users, or halved if it is most of the log."""
     day = int(np.searchsorted(_AUTO_LENGTHS, DAY))
-    longest = max(0, int(np.sum(watches[:-1] <= LARGEST_SHARE * watches[-1])) - 1)
+    longest = [max(0, int(np.sum(watches[:-1] <= share * watches[-1])) - 1) for _, share in _WANTED]
     if watches[day] > watches[-1] / 2:
-        return longest
-    enough = int(np.searchsorted(users, min(ENOUGH_USERS, users[-1] / 2)))
-    return max(day, min(enough, longest))
+        return longest[0]
+    enough = np.searchsorted(users, [min(wanted, users[-1] / 2) for wanted, _ in _WANTED])
+    return max(day, int(np.minimum(enough, longest).max()))

@@ -1,10 +1,6 @@
 """From watch logs to a two-stage recommender.
 
-Example:
-    import nextwatch
-
-    recommender = nextwatch.train(watches=frame, output="out")
-    recommender.recommend(user="u17")
+`train` runs the pipeline on tables or a config, and `Recommender` makes lists from its bundle.
 """
 
 from importlib import import_module

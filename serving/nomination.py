@@ -46,7 +46,7 @@ class Nominations:
     def ranked(self, source: Source, count: int) -> list[Ints]:
         """By each of the source's rankings, the best rows that the rules admit. [moments, n]"""
         if (source, count) not in self._ranked:
-            rankings = self.scores(source).rankings
+            rankings = self.scores(source).rankings()
             self._ranked[source, count] = [self.eligible(own, count) for own in rankings]
         return self._ranked[source, count]
 

@@ -37,11 +37,12 @@ _SHARDS_KEPT = 16
 
 
 class Recommender:
-    """Threads may share one.
+    """Makes lists from one bundle. Get one from `load` or `nextwatch.train`. Threads may share it.
 
     Example:
-        recommender = Recommender.load("out/current")
-        recommender.recommend(user="u17", history=["v3"], k=10)
+        >>> recommender = Recommender.load("out/current")
+        >>> [row["rank"] for row in recommender.recommend(user="u17", k=3)]
+        [1, 2, 3]
     """
 
     summary: RunSummary | None = None
@@ -66,7 +67,18 @@ class Recommender:
 
     @classmethod
     def load(cls, path: str | Path) -> "Recommender":
-        """Raises `InputError`, naming the file, unless the bundle is whole."""
+        """Opens a bundle.
+
+        Args:
+            path: Its folder or a link to it, local or starting with `s3://` or `gs://`.
+
+        Raises:
+            InputError: A file of it is missing or changed. The message names the file.
+
+        Example:
+            >>> Recommender.load("out/current").manifest.format
+            2
+        """
         return cls(Bundle.open(to_path(path)))
 
     def _repr_html_(self) -> str | None:
@@ -79,7 +91,11 @@ class Recommender:
     def warm_up(self) -> None:
         """Decodes every user now, so that no request waits for that.
 
-        Raises `InputError` unless the bundle gives the scores that it gave when published.
+        Raises:
+            InputError: The bundle does not give the scores that it gave when published.
+
+        Example:
+            >>> recommender.warm_up()
         """
         self._shard = lru_cache(None)(self._store.activity)
         for shard in range(self.shards):
@@ -120,7 +136,8 @@ class Recommender:
         Args:
             user: Brings in the activity and attributes that the bundle holds for this user.
             history: Videos watched since then, oldest first.
-            rank: Whether the ranker, if there is one, orders the candidates.
+            k: How many videos are wanted. A longer list starts with the shorter one.
+            rank: Whether the ranker, if there is one, has a say in the order.
             searches: Searches made since then.
             impressions: Videos shown since then.
             attributes: The user's, by the column names of `users`.
@@ -132,6 +149,14 @@ class Recommender:
             where: By the column names of `videos`, a value, a list of them, or `min` and `max`.
             candidates: Videos from other sources, which are ranked with ours. A list that is not
                 ranked has no use for them.
+
+        Returns:
+            A dict for each video, best first, with the keys of `Recommendation`.
+
+        Example:
+            >>> rows = recommender.recommend("u17", history=["v3"], allow=["v3", "v8", "v9"])
+            >>> {row["video"] for row in rows} <= {"v8", "v9"}
+            True
         """
         request = Request(
             time=parse_moment(time or self.manifest.as_of, "time"),
@@ -167,7 +192,16 @@ class Recommender:
         block: Sequence[Id] = (),
         where: Mapping[str, Any] | None = None,
     ) -> list[Recommendation]:
-        """The k videos that are most like this one, by a cosine that leaves popularity out."""
+        """The videos that are most like one video, by the network's vectors and by co-watch.
+
+        Args:
+            video: The one to start from. It is not in the list.
+            k, allow, block, where: As for `recommend`.
+
+        Example:
+            >>> [row["because"] for row in recommender.similar("v3", k=2)]
+            ['v3', 'v3']
+        """
         nobody, filters = (
             self.moment(Request(self._store.as_of)),
             self._filters.parse(allow, block, where),
@@ -185,7 +219,16 @@ class Recommender:
     def recommend_all(
         self, k: int = 10, *, rank: bool = True, shards: Iterable[int] | None = None
     ) -> Iterator[pa.Table]:
-        """The lists of every user, or of those in some `shards`, as tables of rows."""
+        """The list of every user, as Arrow tables of a few hundred users each.
+
+        Args:
+            k, rank: As for `recommend`.
+            shards: Only the users in these groups, which are numbered from 0 to below `shards`.
+
+        Example:
+            >>> next(recommender.recommend_all(k=2))["rank"][:4].to_pylist()
+            [1, 2, 1, 2]
+        """
 
         def rows(at: Moments) -> pa.Table:
             lists = self.funnel.lists(at, self._checked(k), ranked=rank)
@@ -196,7 +239,15 @@ class Recommender:
         )
 
     def watched(self, user: Id) -> list[dict[str, str | None]]:
-        """The `video` and `title` of each of a user's watches in the bundle, oldest first."""
+        """A user's watches that the bundle holds, oldest first.
+
+        Args:
+            user: An id. One that the bundle does not know has none.
+
+        Example:
+            >>> list(recommender.watched("u17")[0])
+            ['video', 'title']
+        """
         _, videos = self.moment(Request(self._store.as_of, as_id(user, "user"))).seen()
         titles = self._store.catalogue.titles(videos)
         return list(pa.table({"video": videos, "title": titles}).to_pylist())

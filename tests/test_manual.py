@@ -1,5 +1,6 @@
 """The manual's commands and Python, run in its order on a simulated service's logs."""
 
+import doctest
 import re
 import shlex
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import nextwatch
 from nextwatch.pipeline.simulator import Service, simulate
 from tests.commands import serving
 
@@ -52,6 +54,17 @@ def test_a_pages_commands_work(page, folder, command, monkeypatch):
                     pytest.fail(f"no way to run {line}")
     for code in blocks(page, "python"):
         exec(code, {})
+
+
+@pytest.mark.parametrize("name", ["train", "Recommender"])
+def test_the_examples_in_docstrings_give_what_they_show(name, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    known = {"Recommender": nextwatch.Recommender}
+    known["recommender"] = nextwatch.Recommender.load("out/current")
+    runner = doctest.DocTestRunner()
+    for example in doctest.DocTestFinder().find(getattr(nextwatch, name), globs=known):
+        runner.run(example)
+    assert runner.tries > runner.failures == 0
 
 
 def test_every_page_is_listed_and_every_link_leads_somewhere():

@@ -47,7 +47,7 @@ def train(
     Example:
         >>> import nextwatch, pandas
         >>> watches = pandas.read_parquet("logs/watches")
-        >>> columns = {"user": "user_id", "video": "video_id", "time": "ts"}
+        >>> columns = {"user": "user_id", "video": "video_id", "time": "started_at"}
         >>> recommender = nextwatch.train(watches={"data": watches, **columns}, output="trial")
         >>> len(recommender.recommend(user="u17", k=3))
         3

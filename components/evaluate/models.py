@@ -6,7 +6,7 @@ from pathlib import Path
 from nextwatch.components.trainer.layout import SAVED_MODEL_FOLDER
 from nextwatch.features.log_store import LogStore
 from nextwatch.models.blend.model import Blend
-from nextwatch.models.candidate.video_vectors import read_vectors, read_videos
+from nextwatch.models.candidate.video_vectors import read_taste_columns, read_vectors, read_videos
 from nextwatch.models.index import ExactIndex
 from nextwatch.schemas.settings import CandidateFeatures, SourceSettings
 from nextwatch.serving.exported import ExportedNetwork
@@ -24,8 +24,8 @@ def load_network(model: Path) -> ExportedNetwork:
 def exact_network(store: LogStore, model: Path, counts: Path) -> NetworkSource:
     """Searches every video, so that the model is judged apart from the index."""
     queries = partial(user_vectors, load_network(model), store.config.require(CandidateFeatures))
-    corpus = read_corpus(counts, store.catalogue)
-    return NetworkSource(queries, ExactIndex(read_vectors(model)), read_videos(model), corpus)
+    corpus, index = read_corpus(counts, store.catalogue), ExactIndex(read_vectors(model))
+    return NetworkSource(queries, index, read_videos(model), corpus, read_taste_columns(model))
 
 
 def trained_funnel(

@@ -11,7 +11,7 @@ from nextwatch.models.blend.model import FOLDS, UNITS, Blend
 FEWEST_LISTS = 30
 """With fewer, the starting weights stay."""
 _STEPS, _BATCH, _RATE = 300, 48, 0.02
-_PULLS = (5.0, 10.0, 1.0, 10.0)
+_PULLS = (5.0, 5.0, 1.0, 5.0)
 """Of each layer towards where it starts, against the loss of one list. Few lists move it little."""
 _OWN_UNITS = np.eye(FOLDS, dtype=np.float32).repeat(UNITS, axis=0)
 

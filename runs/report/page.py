@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nextwatch.bundles.output import Output
-from nextwatch.evaluation.lists import LEAD_METRIC, SLICED_METRIC
+from nextwatch.evaluation.lists import LEAD_METRIC, SECONDS, SLICED_METRIC
 from nextwatch.evaluation.ranking import CANDIDATE_SCORE, RANKER
 from nextwatch.runs import closing_summary
 from nextwatch.runs.report import numbers, standing
@@ -58,6 +58,7 @@ def _templates() -> Environment:
         RANKER=RANKER,
         CANDIDATE_SCORE=CANDIDATE_SCORE,
         LEAD_METRIC=LEAD_METRIC,
+        SECONDS=SECONDS,
         SLICED_METRIC=SLICED_METRIC,
     )
     return templates

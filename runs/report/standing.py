@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from nextwatch.schemas.summary import MODEL, Estimate, RetrievalQuality, RunSummary
+from nextwatch.schemas.summary import MODEL, UNRANKED, Estimate, RetrievalQuality, RunSummary
 
 
 class Standing(NamedTuple):
@@ -31,5 +31,5 @@ def of_lead(lead: Estimate) -> Standing:
 
 
 def best_baseline(quality: RetrievalQuality, metric: str) -> str:
-    others = (name for name in quality.recommenders if name != MODEL)
+    others = (name for name in quality.recommenders if name not in (MODEL, UNRANKED))
     return max(others, key=lambda name: quality.recommenders[name].metrics[metric].value)

@@ -13,7 +13,7 @@ from nextwatch.features.moments import Moments
 from nextwatch.models.index import best
 from nextwatch.schemas.settings import SourceSettings
 from nextwatch.serving.sources.co_watch_counts import KINDS, count_pairs, merge_pairs, neighbours
-from nextwatch.serving.sources.source import CountedSource, Scores, WatchLog
+from nextwatch.serving.sources.source import CountedSource, Ranking, Scores, WatchLog
 
 HISTORY = 60
 REACHES = (1, 4, 20)
@@ -21,18 +21,22 @@ REACHES = (1, 4, 20)
 _NOMINATING = (2, 20)
 _MIX = np.array([1, 0.5, 1], np.float32)
 """Of the kinds, wherever one number has to stand for a link."""
-_FLOOR = 1.0
-"""In mean links. Scores far below it are mostly noise, and all count as about nothing."""
 _CELLS_AT_ONCE = 2_000_000
 
 
 class CoWatch(CountedSource):
     name = "co-watch"
-    weights = {f"{kind} {reach}": 0.08 for reach in REACHES for kind in KINDS}
+    weights = {
+        f"{kind} {reach}{summed}": 0.06
+        for summed in ("", ", of roots")
+        for reach in REACHES
+        for kind in KINDS
+    }
 
     def __init__(self, stored: pa.Table, corpus: Corpus, config: SourceSettings) -> None:
         self.corpus = corpus
         self.kinds = np.column_stack([stored[kind].to_numpy() for kind in KINDS])
+        # In mean links, so that `log1p` flattens the far weaker ones, which are mostly noise.
         self.kinds /= self.kinds.mean() if len(stored) else 1
         starts = ints(stored["row"]).searchsorted(np.arange(len(corpus) + 1)).astype(np.int32)
         self.links = sparse.csr_array(
@@ -62,15 +66,20 @@ class CoWatch(CountedSource):
 class _CoWatchScores(Scores):
     def __init__(self, source: CoWatch, history: Ints) -> None:
         self._source, self._history = source, history
-        self.rankings = [partial(self._best, reach) for reach in _NOMINATING]
+
+    def rankings(self) -> list[Ranking]:
+        return [partial(self._best, reach) for reach in _NOMINATING]
 
     def signals(self, rows: Ints) -> Floats:
-        sums = np.empty((len(rows), len(REACHES), rows.shape[1] * len(KINDS)), np.float32)
+        """A sum of the links' roots prefers several watches that agree to one strong link."""
+        sums = np.empty((len(rows), 2, len(REACHES), rows.shape[1] * len(KINDS)), np.float32)
         for block, links in self._links(rows):
             decays = np.vstack([_decay(reach, links.shape[1]) for reach in REACHES])
-            sums[block] = decays @ links.reshape(*links.shape[:2], -1)
-        by_video = sums.reshape(len(rows), len(REACHES), -1, len(KINDS)).swapaxes(1, 2)
-        return np.log1p(by_video.reshape(*rows.shape, -1) / _FLOOR)
+            flat = links.reshape(*links.shape[:2], -1)
+            sums[block, 0] = decays @ flat
+            sums[block, 1] = decays @ np.sqrt(flat, out=flat)
+        by_video = sums.reshape(len(rows), 2 * len(REACHES), -1, len(KINDS)).swapaxes(1, 2)
+        return np.log1p(by_video.reshape(*rows.shape, -1))
 
     def reasons(self, rows: Ints) -> Ints:
         reasons = np.empty_like(rows)

@@ -14,7 +14,7 @@ from nextwatch.features.moments import Moments
 from nextwatch.schemas.columns import ColumnType
 from nextwatch.schemas.settings import SourceSettings
 from nextwatch.schemas.time import parse_duration
-from nextwatch.serving.sources.source import CountedSource, Scores, WatchLog
+from nextwatch.serving.sources.source import CountedSource, Ranking, Scores, WatchLog
 from nextwatch.serving.sources.tables import ByGroup
 
 HALF_LIVES = ("2d", "2h", "8w")
@@ -90,7 +90,9 @@ class _Column:
 class _ContextScores(Scores):
     def __init__(self, columns: list[tuple[_Column, Ints]]) -> None:
         self._columns = columns
-        self.rankings = [partial(column.best, groups) for column, groups in columns]
+
+    def rankings(self) -> list[Ranking]:
+        return [partial(column.best, groups) for column, groups in self._columns]
 
     def signals(self, rows: Ints) -> Floats:
         lifts = [column.lifts(groups, rows) for column, groups in self._columns]

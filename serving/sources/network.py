@@ -1,7 +1,7 @@
 """The candidate network: the videos whose vectors lie nearest to the user's."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from nextwatch.models.index import ExactIndex, Found, Index, Vectors
 from nextwatch.schemas.features import candidate_examples
 from nextwatch.schemas.settings import CandidateFeatures
 from nextwatch.serving.exported import ExportedNetwork
-from nextwatch.serving.sources.source import POOL, SPARE, Scores, Source
+from nextwatch.serving.sources.source import POOL, SPARE, Ranking, Scores, Source
 
 _LABELS = pa.array(["nextwatch-popular", "nextwatch-attributes", "nextwatch-history"])
 """What a user's vector rests on: nothing, their attributes alone, or watches and searches."""
@@ -34,7 +34,7 @@ def user_vectors(network: ExportedNetwork, config: CandidateFeatures, at: Moment
 @dataclass(frozen=True, eq=False)
 class NetworkSource(Source):
     name = "network"
-    weights = {"log probability": 0.5, "known": 0.0}
+    weights = {"log probability": 0.4, "bias": 0.0, "known": 0.0}
     share = 2
 
     queries: Callable[[Moments], Vectors]
@@ -42,8 +42,9 @@ class NetworkSource(Source):
     videos: pa.Array
     """The id of each row of the index."""
     corpus: Corpus
-    taste: slice | None = None
-    """The columns of a video's vector that say what it is like, and not how popular it is."""
+    taste: slice = field(default_factory=lambda: slice(None))
+    """The columns of a video's vector that say what it is like. Any before them are its bias, and
+    any after them its popularity."""
 
     def scores(self, at: Moments) -> "NetworkScores":
         return NetworkScores(self, self.queries(at))
@@ -80,26 +81,37 @@ class NetworkSource(Source):
 
     @cached
     def _tastes(self) -> tuple[Vectors, Vectors]:
-        vectors = self.index.vectors[:, self.taste or slice(None)]
+        vectors = self.index.vectors[:, self.taste]
         return vectors, np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-12)
 
 
 class NetworkScores(Scores):
     def __init__(self, source: NetworkSource, queries: Vectors) -> None:
         self._source, self._queries = source, queries
-        self.rankings = [self._best]
 
-    def logits(self, rows: Ints) -> Floats:
+    def rankings(self) -> list[Ranking]:
+        return [self._best]
+
+    def logits(self, rows: Ints, columns: slice = slice(None)) -> Floats:
         """[moments, n], NaN for a video without a vector."""
         own = self._source.index_rows[rows]
-        logits = self._source.index.vectors.take(own, axis=0) @ self._queries[:, :, None]
+        vectors = self._source.index.vectors.take(own, axis=0)
+        logits = vectors[:, :, columns] @ self._queries[:, columns, None]
         return np.where(own >= 0, logits[:, :, 0], np.nan)
 
     def signals(self, rows: Ints) -> Floats:
+        """Without the popularity in the vectors, which trending counts better and keeps fresh."""
+        source = self._source
+        lasting, bias = slice(source.taste.stop), slice(source.taste.start or 0)
         # The nearest videos stand in for all, which only a full softmax would reach.
-        total = logsumexp(np.nan_to_num(self._nearest[1], nan=-np.inf), axis=1, keepdims=True)
-        logs = self.logits(rows) - total + np.float32(np.log(len(self._source.index)))
-        return np.dstack([np.nan_to_num(logs, nan=_UNKNOWN).clip(min=_LEAST), ~np.isnan(logs)])
+        nearest = self.logits(source.corpus_rows[self._nearest[0]], lasting)
+        total = logsumexp(np.nan_to_num(nearest, nan=-1e9), axis=1, keepdims=True)
+        logs = self.logits(rows, lasting) - total + np.float32(np.log(len(source.index)))
+        biases = source.index.vectors[source.index_rows[rows], bias].sum(axis=2)
+        known = ~np.isnan(logs)
+        return np.dstack(
+            [np.nan_to_num(logs, nan=_UNKNOWN).clip(min=_LEAST), biases * known, known]
+        )
 
     def _best(self, moments: Ints, depth: int, among: Ints | None) -> Ints:
         source, queries = self._source, self._queries[moments]

@@ -8,7 +8,7 @@ from nextwatch.features.corpus import Corpus
 from nextwatch.features.descriptors import days_online
 from nextwatch.features.moments import Moments
 from nextwatch.schemas.settings import SourceSettings
-from nextwatch.serving.sources.source import CountedSource, Scores, WatchLog
+from nextwatch.serving.sources.source import CountedSource, Ranking, Scores, WatchLog
 from nextwatch.serving.sources.tables import SameForAll
 
 
@@ -38,7 +38,10 @@ class NewUploads(CountedSource):
 class _NewScores(SameForAll):
     def __init__(self, signals: Floats, newness: Floats, on_request: Flags) -> None:
         super().__init__(signals, [newness, np.where(on_request, -1e9, newness)])
-        (self._out, self._all), self.rankings = self.rankings, [self._newest]
+
+    def rankings(self) -> list[Ranking]:
+        return [self._newest]
 
     def _newest(self, moments: Ints, depth: int, among: Ints | None) -> Ints:
-        return (self._out if among is None else self._all)(moments, depth, among)
+        already_out, also_on_request = super().rankings()
+        return (already_out if among is None else also_on_request)(moments, depth, among)

@@ -7,7 +7,7 @@ from nextwatch.arrays.columns import Floats, Ints, floats, ints
 from nextwatch.features.corpus import Corpus
 from nextwatch.features.moments import Moments
 from nextwatch.schemas.settings import SourceSettings
-from nextwatch.serving.sources.source import CountedSource, Scores, WatchLog
+from nextwatch.serving.sources.source import CountedSource, Ranking, Scores, WatchLog
 from nextwatch.serving.sources.tables import ByGroup
 
 LEAST_SHARE = 0.05
@@ -57,8 +57,10 @@ class Rewatch(CountedSource):
 
 class _RewatchScores(Scores):
     def __init__(self, watched: ByGroup, is_on: bool) -> None:
-        self._watched = watched
-        self.rankings = [lambda moments, depth, among: watched.best(moments, depth)] * is_on
+        self._watched, self._is_on = watched, is_on
+
+    def rankings(self) -> list[Ranking]:
+        return [lambda moments, depth, among: self._watched.best(moments, depth)] * self._is_on
 
     def signals(self, rows: Ints) -> Floats:
         return self._watched.values(np.arange(len(rows)), rows)

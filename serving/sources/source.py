@@ -29,8 +29,9 @@ Gives the best rows first, [moments, depth], with fewer columns once it has no m
 class Scores(ABC):
     """What one source makes of the videos, at some moments."""
 
-    rankings: Sequence[Ranking]
-    """The orders in which it nominates."""
+    @abstractmethod
+    def rankings(self) -> Sequence[Ranking]:
+        """The orders in which it nominates."""
 
     @abstractmethod
     def signals(self, rows: Ints) -> Floats:

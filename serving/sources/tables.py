@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from nextwatch.arrays.columns import Floats, Ints
-from nextwatch.serving.sources.source import Scores
+from nextwatch.serving.sources.source import Ranking, Scores
 
 NEVER = -np.inf
 
@@ -19,7 +19,10 @@ class SameForAll(Scores):
 
     def __init__(self, signals: Floats, orders: Sequence[Floats]) -> None:
         self._signals = signals.astype(np.float32)
-        self.rankings = [partial(self._best, own, highest(own, len(own))) for own in orders]
+        self._orders = [(own, highest(own, len(own))) for own in orders]
+
+    def rankings(self) -> list[Ranking]:
+        return [partial(self._best, *own) for own in self._orders]
 
     def signals(self, rows: Ints) -> Floats:
         return self._signals.take(rows, axis=0)

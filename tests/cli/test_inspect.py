@@ -29,7 +29,7 @@ def test_one_users_records_are_raw_with_the_history_oldest_first(inspect, cycle_
     records = inspect(cycle_run.config_file, "--user", user, "--limit", 0)
     assert column(records, "label") == watched
     assert column(records, "history") == [watched[:n] for n in range(5)]
-    assert column(records, "weight") == [10] * 5
+    assert column(records, "weight") == pytest.approx([(50 / 5) ** 0.5] * 5)
     assert records[0]["example_age"] - records[1]["example_age"] == pytest.approx(0.01, abs=1e-5)
 
 

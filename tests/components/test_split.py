@@ -30,6 +30,11 @@ def test_on_a_sparse_log_it_widens_until_it_has_enough_users(tmp_path):
     assert (chosen.as_of - chosen.cutoff, chosen.holdout_users) == (8 * DAY, 800)
 
 
+def test_it_widens_further_for_the_blend_while_that_takes_few_of_the_watches(tmp_path):
+    chosen = window(tmp_path, one_watch_each(users=30_000, days=300))
+    assert (chosen.as_of - chosen.cutoff, chosen.holdout_users) == (16 * DAY, 1_600)
+
+
 def test_it_never_widens_past_a_quarter_of_the_watches(tmp_path):
     chosen = window(tmp_path, one_watch_each(users=100, days=100))
     assert (chosen.as_of - chosen.cutoff, chosen.training_watches) == (16 * DAY, 84)

@@ -264,7 +264,7 @@ def test_a_holiday_is_accepted_for_its_own_night_and_the_model_is_still_judged(s
     assert "only 200 rows" in command(*night, "--set", f"gate.accept={date(7)}", status=3)
     summary = service.run(9, f"gate.accept={date(8)}")
     assert summary.live
-    assert summary.verdict.live.users == 100
+    assert summary.verdict.live.users == 50
 
 
 def test_the_gate_feeds_the_live_model_by_its_own_settings(service, monkeypatch):

@@ -16,6 +16,7 @@ from nextwatch.bundles.output import Output
 from nextwatch.runs.report import write_report
 from nextwatch.runs.report.charts import Axis, Plot
 from nextwatch.runs.report.distributions import Sample
+from nextwatch.runs.report.numbers import metric
 from nextwatch.schemas.summary import Estimate, Evaluation
 
 MARKUP = (
@@ -66,14 +67,15 @@ def written_by(run):
 def test_a_run_writes_its_report_with_every_metric_and_interval(service_run):
     page, evaluation = written_by(service_run), service_run.summary.evaluation
     assert page.sections == [
-        *("candidates", "ranker", "both_stages", "training", "index"),
+        *("lists", "blend", "ranker", "both_stages", "training", "index"),
         *("users", "data", "examples", "stages"),
     ]
     assert f"Published Bundle {service_run.summary.bundle.name} is live" in page.text
     assert "not compared: the gate is off" in page.text
     assert "each within a page" in page.text
     for name, own in evaluation.retrieval.recommenders["nextwatch"].metrics.items():
-        assert f"@{name.split('@')[1]} {own.value:.3f} {own.low:.3f} to {own.high:.3f}" in page.text
+        value, low, high = map(metric, (own.value, own.low, own.high))
+        assert f"@{name.split('@')[1]} {value} {low} to {high}" in page.text
     assert evaluation.samples[0].recommended[0].id in page.text
     for network in ("candidate", "ranker"):
         sampled = service_run.summary.examples[network].records["sample"]
@@ -121,7 +123,7 @@ def test_an_empty_hold_out_is_stated(run, report):
     page = report()
     assert "nobody watched anything in the hold-out" in page.text
     assert "Not judged" in page.text
-    assert "candidates" not in page.sections
+    assert "lists" not in page.sections
 
 
 def test_a_last_watch_split_is_named(run, report):

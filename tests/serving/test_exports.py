@@ -7,6 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
+from nextwatch.schemas.time import to_moment
+from nextwatch.serving.funnel import Funnel
+from nextwatch.serving.request import Request
 from tests.commands import python
 
 STOCK = """
@@ -28,7 +31,7 @@ user = call("candidate", history=tf.constant([["v3", "v4"]]), example_age=tf.zer
 index = scann_ops_pybind.load_searcher(f"{sys.argv[1]}/index")
 rows, _ = index.search(user["user_vector"][0], 20)
 videos = pq.read_table(f"{sys.argv[1]}/video_vectors.parquet")["video"].take(rows).to_pylist()
-(seconds,) = call("ranker", video=tf.constant(videos[:1])).values()
+seconds = call("ranker", video=tf.constant(videos[:1]))["watch_time"]
 print(json.dumps([videos, float(seconds[0])]))
 """
 
@@ -37,7 +40,9 @@ def test_tensorflow_scann_and_parquet_alone_give_the_same_candidates(service_run
     process = python("-c", STOCK, service_run.summary.bundle)
     assert process.returncode == 0, process.stderr
     videos, seconds = json.loads(process.stdout)
-    expected = [row["video"] for row in service.recommend(history=["v3", "v4"], rank=False)]
+    at = service.moment(Request(to_moment(service.manifest.as_of), history=["v3", "v4"]))
+    network_alone = Funnel(service.funnel.corpus, service.funnel.sources[-1:])
+    expected = network_alone.lists(at, 10)["video"].to_pylist()
     assert [video for video in videos if video not in ("v3", "v4")][:10] == expected
     assert seconds > 0
 
