@@ -13,7 +13,7 @@ INSTALL := $(BIN)/uv pip install --quiet --no-deps --compile-bytecode
 COMPILE := $(BIN)/uv pip compile pyproject.toml --override requirements-overrides.txt --universal \
 	--python-version 3.11 --no-annotate --quiet --custom-compile-command "make lock" --extra s3 --extra gcs
 
-.PHONY: install install-gpu install-airflow demo test test-airflow test-flink test-kubeflow test-storage-faults lint lock
+.PHONY: install install-gpu install-airflow demo test test-manual test-airflow test-flink test-kubeflow test-storage-faults lint lock
 
 install: $(INSTALLED)
 
@@ -25,6 +25,9 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+test-manual: $(INSTALLED)
+	$(BIN)/pytest tests/manual
 
 install-airflow: $(INSTALLED)
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(ENGINES)/airflow

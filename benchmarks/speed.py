@@ -1,6 +1,6 @@
 """Runs nextwatch and each peer in turn on the same cores, and prints the ratios.
 
-python benchmarks/speed.py --movielens FILE    all of them; FILE as for quality.py
+python benchmarks/speed.py --movielens FILE    all of them; FILE as for next_watch.py
 python benchmarks/speed.py training search     some of them
 """
 
@@ -15,6 +15,7 @@ from harness import movielens_settings, peer, run, scratch
 import logs
 
 QUICK = {
+    "serving": {"sources": ["network"]},
     "examples": {"per_user": 80, "example_age": False},
     "candidate": {
         "width": 64,

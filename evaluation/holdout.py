@@ -61,10 +61,9 @@ class Holdout:
             shown, watched = timelines.impressions, timelines.watches
             if len(shown):
                 logged = np.isin(ints(watched["user"]), ints(shown["user"]))
-                watches += np.count_nonzero(
-                    logged & (ints(watched["time"]) >= ints(shown["time"]).min())
-                )
-                clicks += np.count_nonzero(flags(shown["clicked"]))
+                logged &= ints(watched["time"]) >= ints(shown["time"]).min()
+                watches += int(logged.sum())
+                clicks += int(flags(shown["clicked"]).sum())
         return min(clicks / watches, 1) if watches else 1
 
     @cached_property

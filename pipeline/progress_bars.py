@@ -69,6 +69,15 @@ class _InNotebook(ProgressBars):
         self._line.display({"text/plain": "Loading TFX"}, raw=True)
         self._done, self._shown_at = 0, 0.0
 
+    def __enter__(self) -> Self:
+        from apache_beam.runners.interactive.interactive_environment import current_env
+        from IPython.utils.capture import capture_output
+
+        # At its first use in a notebook, Beam displays a script that loads jQuery from the web.
+        with capture_output():
+            current_env()
+        return super().__enter__()
+
     def __exit__(self, *exception: object) -> None:
         super().__exit__(*exception)
         self._show(f"{self._done} stages done")

@@ -91,7 +91,8 @@ class Nominations:
         """For a single moment, and for videos that need not be in the corpus."""
         rows = self.corpus.rows(videos)
         unknown = np.all([rule.admits_unknown(videos) for rule in self.rules], axis=0)
-        return np.where(rows < 0, unknown, self.admits(np.zeros(1, np.int64), rows[None])[0])
+        known = self.admits(np.zeros(1, np.int64), rows[None])[0]
+        return np.asarray(np.where(rows < 0, unknown, known))
 
     def eligible(self, ranking: Ranking, count: int) -> Ints:
         """The ranking is asked for more and more, until enough are admitted or it has run out."""

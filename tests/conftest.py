@@ -1,6 +1,7 @@
 """The two whole runs that the tests share. Each takes most of a minute, whatever its size."""
 
 import gc
+import os
 
 import pyarrow.parquet as pq
 import pytest
@@ -14,6 +15,13 @@ from tests.tiny_logs import CYCLE, Logs, in_turn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Each worker keeps to its own cores, since the libraries' idle threads spin."""
+    if worker := getattr(config, "workerinput", None):
+        cores, number = sorted(os.sched_getaffinity(0)), int(worker["workerid"].removeprefix("gw"))
+        os.sched_setaffinity(0, cores[number :: worker["workercount"]] or cores)
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -112,7 +112,7 @@ def test_a_bundle_that_is_not_live_says_why(run, report):
 
 def test_a_run_until_examples_shows_only_its_data(run, report):
     run.training, run.live = {}, False
-    run.evaluation = run.verdict = run.index = run.bundle = None
+    run.blend = run.evaluation = run.verdict = run.index = run.bundle = None
     page = report()
     assert "Examples only" in page.text[:200]
     assert page.sections == ["data", "examples", "stages"]

@@ -122,23 +122,18 @@ def test_co_watch_signals_are_those_of_a_loop(jobs):
     at, (corpus, (source,)) = everyone(jobs[0]), jobs[0].counted("co-watch")
     links = np.zeros((len(corpus), len(corpus), 3))
     links[source.links.tocoo().coords] = source.kinds
+
+    def summed(links, history, reach):
+        parts = [np.exp(-back / reach) * links[row] for back, row in enumerate(history) if row >= 0]
+        return sum(parts, 0 * links[0])
+
     expected = [
         np.hstack(
-            [
-                sum(
-                    np.exp(-back / reach) * links[row]
-                    for back, row in enumerate(history)
-                    if row >= 0
-                )
-                + 0 * links[0]
-                for reach in co_watch.REACHES
-            ]
+            [summed(own, history, r) for own in (links, links**0.5) for r in co_watch.REACHES]
         )
         for history in corpus.history(at, co_watch.HISTORY)
     ]
-    assert np.allclose(
-        np.expm1(all_signals(jobs[0], co_watch.CoWatch, at)) * co_watch._FLOOR, expected, atol=1e-3
-    )
+    assert np.allclose(np.expm1(all_signals(jobs[0], co_watch.CoWatch, at)), expected, atol=1e-3)
 
 
 def nominated(jobs, name, **request):

@@ -13,7 +13,7 @@ import nextwatch
 from nextwatch.pipeline.simulator import Service, simulate
 from tests.commands import serving
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 README = ROOT / "README.md"
 PAGES = [README, *(ROOT / own for own in re.findall(r"\]\(([\w/]+\.md)\)", README.read_text()))]
 NOT_RUN = ("source", "docker", "python benchmarks/", "nextwatch ablate")

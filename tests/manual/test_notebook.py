@@ -19,7 +19,6 @@ def test_it_trains_shows_progress_and_the_report_and_recommends(tmp_path):
         for cell in notebook.cells
         if cell.cell_type == "code"
     }
-    assert "CandidateTrainer" in shown["train"]
-    assert len(shown["train"]) < 20_000, "the libraries' logs reached the notebook"
+    assert shown["train"] == str({"text/plain": "20 stages done"})
     assert "Served lists" in shown["report"]
     assert "nextwatch-" in shown["recommend"]
