@@ -48,6 +48,7 @@ def learn_blend(
         lists=len(lists.labels),
         learned=len(lists.labels) >= FEWEST_LISTS,
         influences=influences(trained, funnel.sources, lists),
+        clicked_share=share,
     ).write(to_path(blend.uri))
 
 

@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 from nextwatch.evaluation.lists import LEAD_METRIC, SECONDS
 from nextwatch.evaluation.ranking import CANDIDATE_SCORE, RANKER
-from nextwatch.schemas.summary import MODEL, UNRANKED, Evaluation, RankingQuality, RetrievalQuality
+from nextwatch.schemas.summary import (
+    MODEL,
+    UNRANKED,
+    BlendSummary,
+    Evaluation,
+    RankingQuality,
+    RetrievalQuality,
+)
 from nextwatch.serving.sources.trending import Trending
 
 FEWEST_USERS = 30
@@ -65,9 +72,11 @@ def ranker_lag(quality: RankingQuality) -> str | None:
     )
 
 
-def order_lag(quality: RetrievalQuality) -> str | None:
+def order_lag(quality: RetrievalQuality, blend: BlendSummary) -> str | None:
     """Whether the ranker makes the served lists clearly worse, in hits and in watch time alike."""
-    if UNRANKED not in quality.leads_in_seconds or not _decides(quality):
+    if UNRANKED not in quality.leads_in_seconds or not (
+        _decides(quality) and blend.logs_judge_pages
+    ):
         return None
     if max(quality.leads[UNRANKED].high, quality.leads_in_seconds[UNRANKED].high) >= 0:
         return None

@@ -31,6 +31,7 @@ def closing_summary(run: RunSummary, output: Output) -> RenderableType:
     parts: list[RenderableType] = [Text(_if_not_live(run), "bold"), fact_table(input_facts(run))]
     if run.evaluation and run.evaluation.retrieval:
         parts += ["", _served(run.evaluation.retrieval)]
+        parts += [Text(note, "dim")] if (note := order_note(run)) else []
     if run.evaluation and run.evaluation.ranking:
         parts += ["", _ranking(run.evaluation.ranking)]
     return Group(*parts, "", fact_table(_results(run, output)))
@@ -42,6 +43,16 @@ def _if_not_live(run: RunSummary) -> str:
     if not run.not_live or not run.bundle:
         return ""
     return f"Not live: {run.not_live}.\nTo use it all the same: rollback --to {run.bundle.name}\n"
+
+
+def order_note(run: RunSummary) -> str | None:
+    quality = run.evaluation and run.evaluation.retrieval
+    if not (quality and UNRANKED in quality.leads and run.blend) or run.blend.logs_judge_pages:
+        return None
+    return (
+        f"Only {run.blend.clicked_share:.0%} of the watches were clicks on a page. The ranker aims "
+        "at what a page adds, so these figures understate it."
+    )
 
 
 def report_file(run: RunSummary) -> Path:
@@ -105,7 +116,10 @@ def model_facts(run: RunSummary) -> Iterator[tuple[str, str]]:
         yield "Ranker", f"not used: {run.verdict.ranker_dropped}"
     for name in ("candidate", "ranker"):
         if own := run.training.get(name):
-            yield "Trained", f"{name} on {own.device}, {own.origin.start}"
+            yield (
+                "Trained" if name == "candidate" else "",
+                f"{name} on {own.device}, {own.origin.start}",
+            )
             if unknown := run.examples[name].records["train"] - own.examples:
                 yield "", f"without {unknown:,} examples whose label is past {name}.vocabulary"
     if run.blend:

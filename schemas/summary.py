@@ -153,6 +153,13 @@ class BlendSummary(Report):
     """With too few of those, it keeps fixed weights."""
     influences: dict[str, float]
     """Each source's share in the order."""
+    clicked_share: float = 1
+    """Of the watches, those that were clicks on logged impressions. 1 without any impressions."""
+
+    @property
+    def logs_judge_pages(self) -> bool:
+        """Watches that people find without a page say little about what a page should show."""
+        return self.clicked_share >= 0.5
 
 
 class Estimate(BaseModel):

@@ -17,7 +17,7 @@ from nextwatch.components.gate.live import compare_with_live
 from nextwatch.evaluation import gate_rules
 from nextwatch.evaluation.holdout import Holdout
 from nextwatch.schemas.settings import GateSettings
-from nextwatch.schemas.summary import BundleReference, Evaluation, Verdict
+from nextwatch.schemas.summary import BlendSummary, BundleReference, Evaluation, Verdict
 from nextwatch.serving.funnel import Funnel
 from nextwatch.storage.files import to_path
 
@@ -47,6 +47,7 @@ def gate(
         funnel,
         Evaluation.read(to_path(evaluation.uri)),
         BundleReference.read(to_path(live.uri)).folder,
+        BlendSummary.read(to_path(blend.uri)) if blend else None,
     )
     decided.write(to_path(verdict.uri))
     verdict.set_int_custom_property("blessed", int(not decided.refusals))
@@ -58,19 +59,17 @@ def decide(
     funnel: Callable[[], Funnel],
     evaluation: Evaluation,
     bundle: Path | None,
+    blend: BlendSummary | None,
 ) -> Verdict:
     if not config.gate.enabled:
         return Verdict(live="the gate is off")
     live = compare_with_live(config, holdout, funnel, bundle)
     verdict = Verdict(live=live if isinstance(live, str) else live[0])
-    has_blend = config.serving.has_blend
-    verdict.refusals += gate_rules.refusals(evaluation, has_blend)
+    verdict.refusals += gate_rules.refusals(evaluation, has_blend=blend is not None)
     if not isinstance(live, str):
         verdict.refusals += gate_rules.lags(*live)
     if evaluation.ranking:
         verdict.ranker_dropped = gate_rules.ranker_lag(evaluation.ranking)
-    if evaluation.retrieval and has_blend:
-        verdict.ranker_dropped = verdict.ranker_dropped or gate_rules.order_lag(
-            evaluation.retrieval
-        )
+    if evaluation.retrieval and blend and not verdict.ranker_dropped:
+        verdict.ranker_dropped = gate_rules.order_lag(evaluation.retrieval, blend)
     return verdict

@@ -10,7 +10,7 @@ from nextwatch.evaluation import gate_rules
 from nextwatch.evaluation.holdout import Holdout
 from nextwatch.evaluation.ranking import CANDIDATE_SCORE, RANKER, judge_ranking
 from nextwatch.models.index import ExactIndex
-from nextwatch.schemas.summary import MODEL, UNRANKED, Estimate, Evaluation
+from nextwatch.schemas.summary import MODEL, UNRANKED, BlendSummary, Estimate, Evaluation
 from tests import funnels
 from tests.jobs import Jobs
 from tests.tiny_logs import Logs, event
@@ -104,7 +104,10 @@ def test_a_ranker_may_trade_hits_for_seconds_but_not_lose_both(holdout, hits, se
     quality.recommenders[MODEL].metrics["seconds@10"] = Estimate(value=5, low=4, high=6)
     quality.recommenders[UNRANKED] = quality.recommenders[MODEL]
     quality.leads, quality.leads_in_seconds = lead(hits), lead(seconds)
-    assert bool(gate_rules.order_lag(quality)) == dropped
+    blend = BlendSummary(lists=100, learned=True, influences={}, clicked_share=0.9)
+    assert bool(gate_rules.order_lag(quality, blend)) == dropped
+    blend.clicked_share = 0.2
+    assert not gate_rules.order_lag(quality, blend)
 
 
 def test_lists_that_differ_pass(holdout):
