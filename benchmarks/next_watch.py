@@ -100,8 +100,9 @@ def hit_rates(bundle: Path, following: pd.DataFrame) -> dict[str, dict[str, floa
 
     recommender, hits = Recommender.load(bundle), {}
     funnel, now = recommender.funnel, to_moment(recommender.manifest.as_of)
+    alone = [own for own in funnel.sources if own.is_on]
     for user, video in zip(following.user, id_hash(pa.array(following.video)), strict=True):
-        lists = compared(funnel, funnel.sources, recommender.moment(Request(now, user)))
+        lists = compared(funnel, alone, recommender.moment(Request(now, user)))
         for name, rankings in lists.items():
             found = [[video in own[0, :10], video in own[0, :50]] for own in rankings]
             hits[name] = hits.get(name, 0) + np.array(found) / len(following)

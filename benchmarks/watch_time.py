@@ -41,7 +41,7 @@ def _trial(service: Service) -> dict[str, dict[str, float]]:
     for name, order in orders.items():
         pages = [[int(row["video"][1:]) for row in order(f"u{user}")[:SLOTS]] for user in users]
         earned[name] = {"seconds": seconds_earned(viewers, users, np.array(pages)).mean()}
-    print({name: round(own["seconds"], 1) for name, own in earned.items()}, flush=True)
+
     return earned
 
 

@@ -28,6 +28,7 @@ from nextwatch.features.split import watches_before, window_ends
 from nextwatch.progress import report_progress
 from nextwatch.schemas.settings import SourceSettings
 from nextwatch.schemas.summary import Window
+from nextwatch.schemas.time import DAY
 from nextwatch.serving.sources import CountedSource, WatchLog, counted_sources
 from nextwatch.serving.sources.stored import read_corpus, source_file, write_corpus
 from nextwatch.storage.files import remove_tree, to_path
@@ -37,6 +38,8 @@ LATER_COUNTS, LATER_FOLDER = 8, "later"
 FAST_TURNOVER = 0.25
 """If videos that are new in the hold-out have this share of its watches, the counts at its start
 show the blend only a few stale hits. So they are made again at later moments of it."""
+CATALOGUE_LEAD = DAY
+"""A catalogue is often exported hours after the logs end, and its latest uploads are out."""
 _VIDEOS = pa.schema({"video": pa.string(), "period": pa.int64(), "watches": pa.int64()})
 
 
@@ -111,9 +114,8 @@ class SourcesJob:
                 self.store.catalogue.videos["video"],
             ]
             folders.append(self.folder / LATER_FOLDER / str(period) if period else self.folder)
-            write_corpus(
-                pa.concat_arrays([*map(contiguous, known)]).unique().sort(), end, folders[-1]
-            )
+            videos = pa.concat_arrays([*map(contiguous, known)]).unique().sort()
+            write_corpus(videos, end, CATALOGUE_LEAD * self.whole, folders[-1])
         return folders
 
     def _count(self, shard: int, folders: list[Path]) -> Iterator[Path]:

@@ -1,5 +1,6 @@
 """The Split stage: decides where the data ends and where the hold-out starts."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -42,6 +43,7 @@ def split(
     window: OutputArtifact[TimeWindow],
     settings: Parameter[str],
     as_of: Parameter[str] = "",
+    has_blend: Parameter[bool] = True,
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
     config, folder = SplitSettings.model_validate_json(settings), to_path(logs.uri)
@@ -50,10 +52,12 @@ def split(
     refuse_many_rejected(summary.tables, config, folder / REJECTED_FOLDER)
     end = to_moment(as_of) if as_of else summary.last_event + 1
     store = LogStore(folder, config, end, start=config.split.start(end))
-    choose_window(beam_pipeline, store, to_path(window.uri)).write(to_path(window.uri))
+    choose_window(beam_pipeline, store, to_path(window.uri), has_blend).write(to_path(window.uri))
 
 
-def choose_window(pipeline: beam.Pipeline, store: LogStore, folder: Path) -> Window:
+def choose_window(
+    pipeline: beam.Pipeline, store: LogStore, folder: Path, has_blend: bool = True
+) -> Window:
     """Writes the logs' profile into `folder` on the way, since every shard is read anyway."""
     settings = store.config.require(SplitSettings).split
     holdout = settings.holdout
@@ -76,7 +80,7 @@ def choose_window(pipeline: beam.Pipeline, store: LogStore, folder: Path) -> Win
             cutoff=None, training_watches=watches[-1], holdout_users=held, holdout_watches=held
         )
 
-    chosen = _auto_length(watches, users) if holdout == "auto" else 0
+    chosen = _auto_length(watches, users, _WANTED[: 1 + has_blend]) if holdout == "auto" else 0
     cutoff, training = store.as_of - int(lengths[chosen]), watches[-1] - watches[chosen]
     if not training:
         raise InputError(
@@ -109,11 +113,11 @@ def _count_latest(store: LogStore, lengths: Ints, activity: Activity) -> Ints:
     return counts.cumsum(axis=1)
 
 
-def _auto_length(watches: Ints, users: Ints) -> int:
+def _auto_length(watches: Ints, users: Ints, wanted: Sequence[tuple[int, float]]) -> int:
     """A day: doubled until it has enough users, or halved if it is most of the log."""
     day = int(np.searchsorted(_AUTO_LENGTHS, DAY))
-    longest = [max(0, int(np.sum(watches[:-1] <= share * watches[-1])) - 1) for _, share in _WANTED]
+    longest = [max(0, int(np.sum(watches[:-1] <= share * watches[-1])) - 1) for _, share in wanted]
     if watches[day] > watches[-1] / 2:
         return longest[0]
-    enough = np.searchsorted(users, [min(wanted, users[-1] / 2) for wanted, _ in _WANTED])
+    enough = np.searchsorted(users, [min(own, users[-1] / 2) for own, _ in wanted])
     return max(day, int(np.minimum(enough, longest).max()))

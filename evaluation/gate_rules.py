@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from nextwatch.evaluation.lists import LEAD_METRIC, SECONDS
 from nextwatch.evaluation.ranking import CANDIDATE_SCORE, RANKER
 from nextwatch.schemas.summary import (
+    FEWEST_USERS,
     MODEL,
     UNRANKED,
     BlendSummary,
@@ -14,9 +15,7 @@ from nextwatch.schemas.summary import (
 )
 from nextwatch.serving.sources.trending import Trending
 
-FEWEST_USERS = 30
 FEWEST_PAIRS = 100
-"""With fewer users or pairs than these, a bootstrap interval is itself noise."""
 MARGIN = 0.1
 """How far behind, as a share of the other's figure, even the best case must be."""
 HEAD_START_MARGIN = 0.5

@@ -20,6 +20,8 @@ class Corpus:
     catalogue: Catalogue
     end: int
     """The moment up to which the sources have counted."""
+    catalogue_lead: int = 0
+    """How long after `end` an upload still counts as being out."""
 
     def __len__(self) -> int:
         return len(self.videos)

@@ -45,7 +45,8 @@ def build_pipeline(inputs: Inputs, as_of: Any = "", until: str = "publish") -> P
     config, dag = inputs.config, _Dag(inputs)
     counted_sources(config.serving.sources)  # A wrong name must not wait for the training to end.
     logs = dag.add("Ingest", ingest(settings=IngestSettings.json_from(config), as_of=as_of))
-    window = dag.add("Split", split(**logs, settings=SplitSettings.json_from(config), as_of=as_of))
+    settings, has_blend = SplitSettings.json_from(config), config.serving.has_blend
+    window = dag.add("Split", split(**logs, settings=settings, as_of=as_of, has_blend=has_blend))
     in_output = InOutput.json_from(config)
     if until != "examples":
         live = dag.add("LiveBundle", resolve_bundle(settings=in_output))["bundle"]
@@ -68,7 +69,7 @@ def build_pipeline(inputs: Inputs, as_of: Any = "", until: str = "publish") -> P
     counting = SourceSettings.json_from(config)
     lists = {"candidate": models["candidate"]}
     lists |= dag.add("Sources", count_sources(**data, settings=counting))
-    if config.serving.has_blend:
+    if has_blend:
         settings = BlendSettings.json_from(config)
         lists |= dag.add("Blend", learn_blend(**data, **lists, settings=settings))
     trained = {**data, **totals, **models, **lists}
@@ -80,7 +81,7 @@ def build_pipeline(inputs: Inputs, as_of: Any = "", until: str = "publish") -> P
     refreshed = dag.train("Refresh", CANDIDATE, everything, models["candidate"], refresh=True)
     index = dag.add("Index", build_index(model=refreshed))
     parts = {**trained, "candidate": refreshed, **index, **evaluation, **verdict}
-    if config.serving.has_blend:
+    if has_blend:
         recount = count_sources(**data, settings=counting, whole_window=True)
         parts |= dag.add("RefreshSources", recount)
     # Without Beam's options, which may hold keys.

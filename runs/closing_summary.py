@@ -12,6 +12,7 @@ from rich.text import Text
 from nextwatch.bundles.output import Output
 from nextwatch.logs.ingestion import REJECTED_FOLDER
 from nextwatch.schemas.summary import (
+    FEWEST_USERS,
     MODEL,
     UNRANKED,
     BlendSummary,
@@ -31,7 +32,7 @@ def closing_summary(run: RunSummary, output: Output) -> RenderableType:
     parts: list[RenderableType] = [Text(_if_not_live(run), "bold"), fact_table(input_facts(run))]
     if run.evaluation and run.evaluation.retrieval:
         parts += ["", _served(run.evaluation.retrieval)]
-        parts += [Text(note, "dim")] if (note := order_note(run)) else []
+        parts += [Text(note, "dim")] if (note := lists_note(run)) else []
     if run.evaluation and run.evaluation.ranking:
         parts += ["", _ranking(run.evaluation.ranking)]
     return Group(*parts, "", fact_table(_results(run, output)))
@@ -45,9 +46,13 @@ def _if_not_live(run: RunSummary) -> str:
     return f"Not live: {run.not_live}.\nTo use it all the same: rollback --to {run.bundle.name}\n"
 
 
-def order_note(run: RunSummary) -> str | None:
-    quality = run.evaluation and run.evaluation.retrieval
-    if not (quality and UNRANKED in quality.leads and run.blend) or run.blend.logs_judge_pages:
+def lists_note(run: RunSummary) -> str | None:
+    """What keeps the served lists' figures from meaning what they seem to."""
+    if not (quality := run.evaluation and run.evaluation.retrieval):
+        return None
+    if quality.users < FEWEST_USERS:
+        return "That is too few users to tell lists apart, so the gate does not judge by them."
+    if UNRANKED not in quality.leads or not run.blend or run.blend.logs_judge_pages:
         return None
     return (
         f"Only {run.blend.clicked_share:.0%} of the watches were clicks on a page. The ranker aims "

@@ -13,6 +13,8 @@ from nextwatch.storage.files import AnyPath, read_text, replace_text
 MODEL = "nextwatch"
 """Our name among the recommenders that are compared."""
 UNRANKED = "without the ranker"
+FEWEST_USERS = 30
+"""With fewer, a bootstrap interval is itself noise."""
 
 
 class Report(BaseModel):

@@ -35,7 +35,10 @@ def load_funnel(bundle: Bundle, catalogue: Catalogue, *, with_ranker: bool = Tru
         corpus,
         read_taste_columns(folder),
     )
-    sources = read_sources(counted, manifest.sources, network, manifest.config)
+    try:
+        sources = read_sources(counted, manifest.sources, network, manifest.config)
+    except InputError as error:
+        raise InputError(f"{folder}: cannot load a source that it was made with. {error}") from None
     blend = Blend.read(folder / layout.BLEND_FOLDER) if manifest.has_blend else None
     if blend and blend.signals != list(starting_weights(sources)):
         raise InputError(

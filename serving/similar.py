@@ -16,7 +16,7 @@ def similar(nominations: Nominations, video: str, k: int) -> pa.Table:
     row = int(corpus.rows(pa.array([video]))[0])
     told = [own for s in sources if row >= 0 and (own := s.similarity(row)) is not None]
     if not told:
-        raise InputError(f"video: the bundle has no vector for {video!r}")
+        raise InputError(f"video: the bundle has no vector for {video!r}, and no watch of it")
     scores = np.asarray(np.mean(told, axis=0), np.float32)
     scores[row] = -np.inf
     (rows,) = nominations.eligible(lambda _, depth, among: highest(scores, depth, among)[None], k)

@@ -57,7 +57,7 @@ def evaluate(
     funnel = replace(funnel, ranker=load_network(to_path(ranker.uri)) if ranker else None)
     unserved = [name for name in BASELINES if name not in {own.name for own in funnel.sources}]
     alone = [
-        *(funnel.sources[::-1] if blend else []),
+        *(own for own in funnel.sources[::-1] if blend and own.is_on),
         *read_counted(counts, unserved, funnel.corpus, config),
     ]
 

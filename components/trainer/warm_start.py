@@ -44,7 +44,7 @@ def find_warm_start(
     if not config.warm_starts:
         return "warm_starts is 0"
     if not folder or window.cutoff is None:
-        return "no bundle ends before the hold-out"
+        return "no earlier bundle suits"
     try:
         bundle = Bundle.open(folder)
     except BrokenBundleError as error:

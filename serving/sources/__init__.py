@@ -39,7 +39,8 @@ def counted_sources(setting: Iterable[str]) -> list[type[CountedSource]]:
 def _counted(name: str) -> type[CountedSource]:
     if ours := [own for own in COUNTED if own.name == name]:
         return ours[0]
-    known = f"expected all, {', '.join(source_names(['all']))}, or a class as module.Class"
+    built_in = ", ".join(source_names(["all"]))
+    known = f"expected all, {built_in}, or a module.Class whose module is on PYTHONPATH"
     try:
         found = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:

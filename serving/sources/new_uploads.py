@@ -8,6 +8,7 @@ from nextwatch.features.corpus import Corpus
 from nextwatch.features.descriptors import days_online
 from nextwatch.features.moments import Moments
 from nextwatch.schemas.settings import SourceSettings
+from nextwatch.schemas.time import DAY
 from nextwatch.serving.sources.source import CountedSource, Ranking, Scores, WatchLog
 from nextwatch.serving.sources.tables import SameForAll
 
@@ -21,9 +22,10 @@ class NewUploads(CountedSource):
         unwatched = np.ones(len(corpus), np.bool_)
         unwatched[ints(stored["row"])] = False
         days = days_online(corpus.catalogue, corpus.videos, corpus.end)
-        # Without an upload time, or with one still to come, a video is not known to be out.
-        is_out = days > 0
-        days = np.where(is_out, days, np.inf)
+        is_out = days > -corpus.catalogue_lead / DAY
+        self.upcoming = unwatched & ~is_out & ~np.isnan(days)
+        self.is_on = bool(is_out.any())
+        days = np.where(is_out, days.clip(min=0), np.inf)
         signals = np.column_stack([np.exp(-days), np.exp(-days / 7), unwatched])
         self._scores = _NewScores(signals, -days, unwatched & ~is_out)
 

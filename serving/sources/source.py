@@ -48,6 +48,8 @@ class Source(ABC):
     """Its signals in order, each with the weight that the blend starts from."""
     share: ClassVar[float] = 1
     """Of the turns at nominating, against the other sources' shares."""
+    is_on: bool = True
+    """False where the logs give it nothing to go by. It is then not judged alone."""
 
     @abstractmethod
     def scores(self, at: Moments) -> Scores: ...

@@ -15,16 +15,18 @@ from nextwatch.serving.sources import CountedSource, Source, counted_sources, so
 from nextwatch.serving.sources.network import NetworkSource
 from nextwatch.storage.parquet import read_parquet, write_parquet
 
-_END = b"end"
+_TIMES = (b"end", b"catalogue_lead")
 
 
-def write_corpus(videos: pa.Array, end: int, folder: Path) -> None:
-    write_parquet(pa.table({"video": videos}, metadata={_END: str(end)}), folder / CORPUS_FILE)
+def write_corpus(videos: pa.Array, end: int, catalogue_lead: int, folder: Path) -> None:
+    times = dict(zip(_TIMES, map(str, (end, catalogue_lead)), strict=True))
+    write_parquet(pa.table({"video": videos}, metadata=times), folder / CORPUS_FILE)
 
 
 def read_corpus(folder: Path, catalogue: Catalogue) -> Corpus:
     table = read_parquet(folder / CORPUS_FILE)
-    return Corpus(contiguous(table["video"]), catalogue, int(table.schema.metadata[_END]))
+    times = (int(table.schema.metadata[key]) for key in _TIMES)
+    return Corpus(contiguous(table["video"]), catalogue, *times)
 
 
 def source_file(folder: Path, kind: type[CountedSource]) -> Path:

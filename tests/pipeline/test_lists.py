@@ -38,7 +38,7 @@ def music(tmp_path_factory):
     for n in range(300):
         played = draw.choices(SONGS[n % 38 :][:3], k=12)
         watches += [own | {"watch_time": 60} for own in in_turn(f"u{n}", played, n / 300, 0.7)]
-    uploads = dict.fromkeys(SONGS, 0) | {"unwatched": -300, "upcoming": 30}
+    uploads = dict.fromkeys(SONGS, 0) | {"unwatched": -300, "upcoming": 30, "just after": 9.2}
     catalogue = [{"id": video, "uploaded": day(on)} for video, on in uploads.items()]
     sources = ["all", "longest_watched.LongestWatched"]
     logs = Logs(
@@ -67,6 +67,20 @@ def test_a_video_that_nobody_has_watched_can_be_asked_for(music):
     _, recommender = music
     for video in ("unwatched", "upcoming"):
         assert videos(recommender.recommend("u1", allow=[video])) == [video]
+
+
+def test_an_upload_just_after_the_logs_is_offered_and_one_that_is_weeks_away_is_not(music):
+    summary, recommender = music
+    assert summary.window.as_of < day(9.2)
+    assert "just after" in videos(recommender.recommend("u1", k=99))
+    late = {"uploaded": {"min": "2026-03-05"}}
+    assert videos(recommender.recommend("u1", where=late)) == ["just after"]
+    assert "upcoming" not in videos(recommender.similar("song1", k=99))
+
+
+def test_a_source_with_nothing_to_go_by_is_not_judged_alone(cycle_run):
+    judged = cycle_run.summary.evaluation.retrieval.recommenders
+    assert set(judged) == {"nextwatch", "network", "trending", "co-watch"}
 
 
 def test_a_source_from_outside_is_counted_blended_judged_and_served(music):
