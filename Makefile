@@ -24,7 +24,7 @@ demo: $(INSTALLED)
 	$(BIN)/nextwatch demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 test-manual: $(INSTALLED)
 	$(BIN)/pytest tests/manual

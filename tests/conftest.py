@@ -24,6 +24,11 @@ def pytest_configure(config):
         os.sched_setaffinity(0, cores[number :: worker["workercount"]] or cores)
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files first, so that neither worker is left with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name != "pipeline")
+
+
 @pytest.fixture(scope="module", autouse=True)
 def _small_heap():
     """A run collects garbage after each stage, which need not visit what earlier tests left."""

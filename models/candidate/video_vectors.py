@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from nextwatch.arrays.columns import contiguous
 from nextwatch.models.index import Vectors
@@ -32,9 +31,8 @@ def read_vectors(folder: Path) -> Vectors:
 
 def read_taste_columns(folder: Path) -> slice:
     """The part of each vector that is left without its bias and its popularity."""
-    return slice(
-        *map(int, pq.read_schema(folder / VIDEO_VECTORS_FILE).metadata[_TASTE].split(b":"))
-    )
+    metadata = read_parquet(folder / VIDEO_VECTORS_FILE, ["video"]).schema.metadata
+    return slice(*map(int, metadata[_TASTE].split(b":")))
 
 
 def _column(folder: Path, name: str) -> pa.Array:
