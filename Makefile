@@ -24,7 +24,7 @@ demo: $(INSTALLED)
 	$(BIN)/nextwatch demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup --no-loadscope-reorder
 
 test-manual: $(INSTALLED)
 	$(BIN)/pytest tests/manual

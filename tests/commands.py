@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -26,6 +27,13 @@ def python(*arguments):
 
 def nextwatch(*arguments):
     return python(NEXTWATCH, *arguments)
+
+
+def as_program(module, arguments):
+    """As `python -m`, for a process that is there already."""
+    os.chdir("/")
+    sys.argv[1:] = arguments
+    runpy.run_module(module, run_name="__main__", alter_sys=True)
 
 
 @contextmanager

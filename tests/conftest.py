@@ -24,9 +24,17 @@ def pytest_configure(config):
         os.sched_setaffinity(0, cores[number :: worker["workercount"]] or cores)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The slow files first, so that neither worker is left with one at the end."""
-    items.sort(key=lambda item: item.path.parent.name != "pipeline")
+    """A file stays with one worker, and so do all the files that need the two whole runs.
+
+    Those go first and the other slow files next, so that no worker is left with one at the end.
+    """
+    sharing = {item.path for item in items if {"service_run", "cycle_run"} & {*item.fixturenames}}
+    for item in items:
+        group = "whole-runs" if item.path in sharing else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: (item.path not in sharing, item.path.parent.name != "pipeline"))
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -1,6 +1,7 @@
 """A service that exports a folder a day. Its users watch a few videos of a cycle, in turn."""
 
 import resource
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,6 +74,14 @@ class Nights:
         self.file(number).parent.mkdir(parents=True, exist_ok=True)
         table = pa.Table.from_pylist(usual_day(number) if watches is None else watches)
         pq.write_table(table, self.file(number), compression="none")
+
+    def save(self):
+        shutil.copytree(self.folder, f"{self.folder}-saved", symlinks=True)
+
+    def restore(self):
+        """Puts the logs and the output back as they were saved."""
+        shutil.rmtree(self.folder)
+        shutil.copytree(f"{self.folder}-saved", self.folder, symlinks=True)
 
     def run(self, days, *overrides, until="publish"):
         """On the first so many days."""

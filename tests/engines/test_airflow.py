@@ -57,15 +57,15 @@ def test_airflow_has_no_tfx():
     assert subprocess.run([BIN / "python", "-c", "import tfx"], check=False).returncode
 
 
-def test_two_days_in_a_row_each_publish_and_the_second_starts_warm(airflow, service):
-    for days in (5, 6):
-        printed, tasks = airflow.night(days)
-        assert set(tasks.values()) == {("success", 1)}, printed
-        run = past_runs(service.output)[-1]
-        assert (f"{run.as_of:%Y-%m-%d}", run.outcome) == (date(days), "published")
-        assert set(tasks) == {"Report", *(stage.name for stage in run.stages)}
-        assert service.live == run.bundle
-    assert f"from {past_runs(service.output)[0].bundle}" in printed
+def test_a_night_publishes_and_continues_from_a_run_by_hand(airflow, service):
+    before = service.run(5)
+    printed, tasks = airflow.night(6)
+    assert set(tasks.values()) == {("success", 1)}, printed
+    run = past_runs(service.output)[-1]
+    assert (f"{run.as_of:%Y-%m-%d}", run.outcome) == (date(6), "published")
+    assert set(tasks) == {"Report", *(stage.name for stage in run.stages)}
+    assert service.live == run.bundle
+    assert f"from {before.bundle.name}" in printed
 
 
 def test_a_refusal_skips_the_rest_and_fails_the_report_without_a_retry(airflow):

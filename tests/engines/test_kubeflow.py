@@ -1,8 +1,7 @@
 """The compiled spec, and its container commands run here in order. No cluster is involved."""
 
 import json
-import subprocess
-import sys
+import multiprocessing
 from graphlib import TopologicalSorter
 
 import pytest
@@ -14,7 +13,7 @@ from kfp.pipeline_spec import pipeline_spec_pb2
 from nextwatch.pipeline.simulator import Service, simulate
 from nextwatch.schemas.stages import STAGES
 from nextwatch.serving import Recommender
-from tests.commands import nextwatch
+from tests.commands import as_program, nextwatch
 
 AS_OF = "2026-03-06T00:00:00+00:00"
 
@@ -88,10 +87,13 @@ def run_task(spec, task, made, folder):
         "outputs": {"artifacts": outputs, "outputFile": str(result)},
     }
     arguments = [json.dumps(invocation) if own == "{{$}}" else own for own in container["args"]]
-    assert container["command"][0] == "python"
-    command = [sys.executable, *container["command"][1:], *arguments]
-    process = subprocess.run(command, capture_output=True, text=True, cwd="/", check=False)
-    assert process.returncode == 0, process.stderr
+    *python, module = container["command"]
+    assert python == ["python", "-m"]
+    forks = multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload([module])  # Which spares each container importing TFX.
+    (process := forks.Process(target=as_program, args=(module, arguments))).start()
+    process.join()
+    assert process.exitcode == 0
     for name, reported in json.loads(result.read_text()).get("artifacts", {}).items():
         outputs[name]["artifacts"][0]["metadata"] = reported["artifacts"][0].get("metadata", {})
     return outputs

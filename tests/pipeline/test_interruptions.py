@@ -6,12 +6,14 @@ import random
 import resource
 import signal
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from nextwatch.bundles.bundle import Bundle
 from nextwatch.runs.history import past_runs
+from nextwatch.schemas.summary import RunSummary
 from tests.nights import Nights, rerun, run_within
 
 KILLS = 20
@@ -34,17 +36,31 @@ def start():
 
 
 @pytest.fixture(scope="module")
-def undisturbed(tmp_path_factory):
-    service = Nights.of(tmp_path_factory.mktemp("undisturbed"), days=6)
+def first_night(tmp_path_factory):
+    service = Nights.of(tmp_path_factory.mktemp("interruptions"), days=6)
     service.run(5)
-    return service.run(6)
+    service.save()
+    return service
+
+
+@pytest.fixture(scope="module")
+def undisturbed(start, first_night):
+    """The second night: its stages, its bundle's manifest, and the ports that it listened on."""
+    watched, listening = psutil.Process((process := start(first_night, 6)).pid), []
+    while process.is_alive():
+        with contextlib.suppress(psutil.Error):
+            listening += [c for c in watched.net_connections() if c.status == psutil.CONN_LISTEN]
+        time.sleep(0.05)
+    assert process.exitcode == 0
+    summary = RunSummary.read(max(first_night.output.runs.iterdir()))
+    manifest = Bundle.open(summary.bundle).manifest
+    return SimpleNamespace(stages=summary.stages, manifest=manifest, listening=listening)
 
 
 @pytest.fixture
-def service(tmp_path):
-    service = Nights.of(tmp_path, days=6)
-    service.run(5)
-    return service
+def service(first_night, undisturbed):
+    first_night.restore()
+    return first_night
 
 
 def await_stage(process, service, runs_before, place):
@@ -56,7 +72,7 @@ def await_stage(process, service, runs_before, place):
 
 
 def assert_as_if_undisturbed(summary, undisturbed):
-    own, expected = (Bundle.open(run.bundle).manifest for run in (summary, undisturbed))
+    own, expected = Bundle.open(summary.bundle).manifest, undisturbed.manifest
     assert summary.live
     for name, checksum in expected.checksums.items():
         assert own.checksums[name] == checksum or not name.startswith("logs/")
@@ -101,11 +117,5 @@ def test_writes_that_fail_lose_nothing(start, service, undisturbed):
     assert_as_if_undisturbed(service.run(6), undisturbed)
 
 
-def test_a_run_opens_no_port(start, tmp_path):
-    process, listening = start(Nights.of(tmp_path, days=3), 3), []
-    watched = psutil.Process(process.pid)
-    while process.is_alive():
-        with contextlib.suppress(psutil.Error):
-            listening += [c for c in watched.net_connections() if c.status == psutil.CONN_LISTEN]
-        time.sleep(0.05)
-    assert (process.exitcode, listening) == (0, [])
+def test_a_run_opens_no_port(undisturbed):
+    assert undisturbed.listening == []

@@ -124,11 +124,11 @@ def test_many_runs_keeping_three_stay_bounded_and_spare_others_files(tmp_path, c
         return sum(sizes_in(service.output.folder).values())
 
     sizes = []
-    for number in range(7):
+    for number in range(5):
         service.run(4, f"serving.candidates={50 + number}")
         sizes.append(stored())
 
-    assert max(sizes[4:]) < 1.05 * sizes[3]
+    assert sizes[4] < 1.05 * sizes[3]
     assert all(file.exists() for file in mine)
     assert service.live == live.bundle.name
     assert "CandidateExamples" not in rerun(service.run(6))

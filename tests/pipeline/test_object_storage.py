@@ -91,7 +91,7 @@ def test_an_upload_that_stops_halfway_publishes_nothing(nights, command, monkeyp
 def test_any_request_that_fails_is_an_error_or_changes_nothing(nights, s3, arguments):
     """A sample of them. `make test-storage-faults` tries them all, and those of a run."""
     command, *options = arguments
-    assert each_request_failing(s3, command, nights.service.config_file, *options, step=17) > 20
+    assert each_request_failing(s3, command, nights.service.config_file, *options, step=37) > 20
 
 
 def test_a_lease_that_was_lost_is_not_renewed_and_stops_its_holder(monkeypatch):

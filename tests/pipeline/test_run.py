@@ -10,6 +10,8 @@ import pytest
 from nextwatch.bundles.bundle import Bundle
 from nextwatch.models.candidate.video_vectors import read_videos
 from nextwatch.pipeline.beam_options import beam_options
+from nextwatch.pipeline.run import run_pipeline
+from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.summary import RunSummary
 from tests.commands import Run, json_lines, nextwatch
 from tests.nights import rerun
@@ -59,14 +61,13 @@ def test_a_watch_log_alone_is_enough_and_the_summary_says_what_is_off(cycle_run)
 
 
 def test_going_back_to_earlier_settings_makes_their_bundle_live_again(cycle_run):
-    changed = Run.of(cycle_run.config_file, "--set", "serving.candidates=7")
-    redone = [stage.name for stage in changed.summary.stages if not stage.cached]
+    changed = run_pipeline(load_config(cycle_run.config_file, ["serving.candidates=7"]))
+    redone = [stage.name for stage in changed.stages if not stage.cached]
     assert "Publish" in redone
     assert not [name for name in redone if name.endswith(("Examples", "Transform", "Trainer"))]
 
-    again = Run.of(cycle_run.config_file)
-    assert rerun(again.summary) == set()
-    assert Bundle.open(again.output.current).manifest.config.serving == cycle_run.config.serving
+    assert rerun(run_pipeline(cycle_run.config)) == set()
+    assert Bundle.open(cycle_run.output.current).manifest.config.serving == cycle_run.config.serving
 
 
 def test_a_rerun_is_all_cached(service_run):

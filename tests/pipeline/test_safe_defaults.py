@@ -50,16 +50,15 @@ def first_nights(tmp_path_factory):
     first = service.run(7)
     export_catalogue(service, deleted="b", hidden="e")
     second = service.run(8)
-    shutil.copytree(service.folder, f"{service.folder}-saved", symlinks=True)
+    service.save()
     return SimpleNamespace(service=service, first=first.bundle.name, second=second.bundle.name)
 
 
 @pytest.fixture
 def service(first_nights):
     """As it was after those nights."""
-    yield (service := first_nights.service)
-    shutil.rmtree(service.folder)
-    shutil.copytree(f"{service.folder}-saved", service.folder, symlinks=True)
+    first_nights.service.restore()
+    return first_nights.service
 
 
 def everything_offered(service, command):
