@@ -68,3 +68,8 @@ def exploded(values: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:
 def take_or_null(values: Any, rows: Ints) -> Any:
     """Rows of an array or table, with nulls for the row -1."""
     return values.take(pa.array(rows, mask=rows < 0))
+
+
+def stacked(tables: list[pa.Table]) -> pa.Table:
+    """One below another. A column that a table lacks is null there."""
+    return pa.concat_tables(tables, promote_options="permissive").combine_chunks()

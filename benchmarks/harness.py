@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
+from http.client import HTTPConnection
 from pathlib import Path
 from statistics import mean, stdev
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -110,6 +112,26 @@ def print_means(title: str, runs: list[dict[str, dict[str, float]]]) -> None:
         figures = {metric: [float(own[name][metric]) for own in runs] for metric in metrics}
         cells = (f"{key} {mean(own):.3f} ± {stdev(own):.3f}" for key, own in figures.items())
         print(f"  {name:<24}", "   ".join(cells), flush=True)
+
+
+@contextmanager
+def serving(bundle: Path) -> Iterator[tuple[int, int]]:
+    """The port and the process id of `nextwatch serve`, on loopback."""
+    command = [NEXTWATCH, "serve", bundle, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield int(re.search(r"http://\S+:(\d+)", server.stderr.readline())[1]), server.pid
+        finally:
+            server.terminate()
+
+
+def post(connection: HTTPConnection, body: dict[str, Any]) -> None:
+    """By the standard library, whose client takes the least from the server's cores."""
+    headers = {"Content-Type": "application/json"}
+    connection.request("POST", "/recommend", json.dumps(body).encode(), headers)
+    answer = connection.getresponse()
+    text = answer.read()
+    assert answer.status == 200, text
 
 
 @contextmanager

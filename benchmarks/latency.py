@@ -3,16 +3,14 @@
 python benchmarks/latency.py    the bundle is trained on first use, which takes minutes
 """
 
-import re
-import subprocess
 import time
 from collections.abc import Callable
+from http.client import HTTPConnection
 from typing import Any
 
-import httpx
 import numpy as np
 import psutil
-from harness import KEPT, NEXTWATCH, run, simulated
+from harness import KEPT, post, run, serving, simulated
 
 from nextwatch.pipeline.simulator import Service
 
@@ -93,17 +91,10 @@ def _bare_calls(recommender: Any) -> dict[str, Callable[[int], object]]:
 
 
 def _over_http() -> None:
-    command = [NEXTWATCH, "serve", BUNDLE, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        address = re.search(r"http://\S+", server.stderr.readline())[0]
-        with httpx.Client(base_url=address, trust_env=False) as client:
-
-            def ask(number: int) -> None:
-                client.post("/recommend", json={"user": f"u{number}"}).raise_for_status()
-
-            _report({"a known user, over HTTP": ask})
-        print(f"The server holds {psutil.Process(server.pid).memory_info().rss / 1e9:.1f} GB")
-        server.terminate()
+    with serving(BUNDLE) as (port, process):
+        client = HTTPConnection("127.0.0.1", port)
+        _report({"a known user, over HTTP": lambda n: post(client, {"user": f"u{n}"})})
+        print(f"The server holds {psutil.Process(process).memory_info().rss / 1e9:.1f} GB")
 
 
 def _report(calls: dict[str, Callable[[int], object]]) -> list[float]:

@@ -1,22 +1,34 @@
 """The points at which features are computed: training examples, test cases and requests alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from nextwatch.arrays.cached import cached
-from nextwatch.arrays.columns import Floats, Hashes, Ints, contiguous, exploded, ints, positions
+from nextwatch.arrays.columns import (
+    Flags,
+    Floats,
+    Hashes,
+    Ints,
+    contiguous,
+    exploded,
+    flags,
+    ints,
+    positions,
+    stacked,
+)
 from nextwatch.arrays.ids import id_hash, pair_hash, scramble
 from nextwatch.features.timeline import Span
 from nextwatch.features.timelines import Timelines
 from nextwatch.features.video_stats import Engagement
+from nextwatch.logs.activity import Activity, with_users
 from nextwatch.schemas.settings import Settings
 from nextwatch.schemas.time import parse_duration
 
-_SEED_WATCHES = 4
-"""As one, a seed would be drowned by the few watches before it."""
+_LEAD_WATCHES = 4
+"""As one, a lead would be drowned by the few watches before it."""
 
 
 @dataclass(frozen=True)
@@ -24,9 +36,19 @@ class Moments:
     timelines: Timelines
     rows: pa.Table
     """For each moment the `user` number and `time`, and whatever else is known at it: `video`,
-    context, `seed_video`, `source`, `score`, and for a training example `example_age`."""
-    seed: str | None = None
-    """A video that the lists should follow from, whatever else the user has been watching."""
+    context, `seed_video`, `source`, `score`, and for a training example `example_age`. A `lead` is
+    a video that the list should follow from, whatever else the user has been watching."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Moments"]) -> "Moments":
+        """From parts that each have one moment of one user, and differ in nothing else."""
+        if len(parts) == 1:
+            return parts[0]
+        activity = Activity.joined([part.timelines.activity for part in parts])
+        rows = with_users(stacked([part.rows for part in parts]), np.arange(len(parts)))
+        return replace(
+            parts[0], timelines=replace(parts[0].timelines, activity=activity), rows=rows
+        )
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -65,6 +87,11 @@ class Moments:
         return self.timelines.watches_by_user.before(self.users, self.times)
 
     @cached
+    def has_lead(self) -> Flags:
+        is_known = "lead" in self.rows.column_names
+        return flags(self.rows["lead"].is_valid()) if is_known else np.zeros(len(self), np.bool_)
+
+    @cached
     def videos(self) -> pa.Table:
         """The catalogue's row for each moment's video."""
         return self.timelines.catalogue.describe(self.rows["video"])
@@ -100,12 +127,13 @@ class Moments:
         return np.asarray(scramble(scramble(users) ^ scramble(positions(self.users))) / 2.0**64)
 
     def history(self, most: int) -> pa.Array:
-        """A list of each moment's latest watches, oldest first. A seed counts as the last few."""
+        """A list of each moment's latest watches, oldest first. A lead counts as the last few."""
         watched = self.watched.last(most).gather(self.timelines.watches["video"])
-        if self.seed is None:
+        if not self.has_lead.any():
             return watched
-        seeded = [[*own, *[self.seed] * _SEED_WATCHES][-most:] for own in watched.to_pylist()]
-        return pa.array(seeded, watched.type)
+        pairs = zip(watched.to_pylist(), self.rows["lead"].to_pylist(), strict=True)
+        led = [own if lead is None else [*own, *[lead] * _LEAD_WATCHES] for own, lead in pairs]
+        return pa.array([own[-most:] for own in led], watched.type)
 
     def seen(self) -> tuple[Ints, pa.Array]:
         """Every watched video, with the moment at which it is one."""

@@ -1,6 +1,6 @@
 """Everything that some users did, in order."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextwatch.arrays.cached import cached
-from nextwatch.arrays.columns import Flags, Ints, contiguous, exploded, flags, ints, take_or_null
+from nextwatch.arrays.columns import (
+    Flags,
+    Ints,
+    contiguous,
+    exploded,
+    flags,
+    ints,
+    offsets,
+    stacked,
+    take_or_null,
+)
 from nextwatch.arrays.ids import IdIndex
 from nextwatch.arrays.ordering import sort_events
 from nextwatch.storage.parquet import read_parquet, write_parquet
@@ -46,6 +56,16 @@ class Activity:
             if name != "users"
         }
         return cls(users, events)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Activity"]) -> "Activity":
+        """Their users one after another, and so neither sorted nor distinct."""
+        firsts, events = offsets(np.array([len(part.users) for part in parts]))[:-1], {}
+        for name in dict.fromkeys(name for part in parts for name in part.events):
+            table = stacked([part.events[name] for part in parts if name in part.events])
+            shifts = firsts.repeat([len(part.events.get(name, ())) for part in parts])
+            events[name] = with_users(table, (ints(table["user"]) + shifts).astype(np.int32))
+        return cls(stacked([part.users for part in parts]), events)
 
     @classmethod
     def read(

@@ -1,6 +1,6 @@
 """What a request narrows its list to: `allow`, `block`, and `where` on the catalogue."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, reduce
 from typing import Any
@@ -53,24 +53,35 @@ Conditions = tuple[OneOf | Between, ...]
 @dataclass(frozen=True)
 class Filters:
     allow: pa.Array | None = None
-    block: pa.Array | None = None
     conditions: Conditions = ()
     admitted: Flags | None = None
-    """[videos], what they come to for the corpus. None where there is no filter."""
+    """[videos], what those two come to for the corpus. None where there is neither."""
+    blocks: Sequence[Sequence[str]] = ()
+    """The blocked videos of each moment."""
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for filters that can be joined."""
+        return None if self.allow is None else tuple(self.allow.to_pylist()), self.conditions
+
+    @staticmethod
+    def joined(parts: Sequence["Filters"]) -> "Filters":
+        return replace(parts[0], blocks=[block for part in parts for block in part.blocks])
 
     @property
     def few(self) -> Ints | None:
         """The admitted rows, if they are so few that it is quickest to score each."""
-        if self.admitted is None or (self.allow is None and not self.conditions):
+        if self.admitted is None:
             return None
         return rows if len(rows := np.flatnonzero(self.admitted)) <= MOST_SCORED else None
 
     def admits(self, videos: pa.Array, catalogue: Catalogue) -> Flags:
+        """For a single moment."""
         admitted = np.ones(len(videos), np.bool_)
         if self.allow is not None:
             admitted &= flags(pc.is_in(videos, self.allow))
-        if self.block is not None:
-            admitted &= ~flags(pc.is_in(videos, self.block))
+        for block in self.blocks:
+            admitted &= ~flags(pc.is_in(videos, pa.array(block, pa.string())))
         for own in self.conditions:
             admitted &= own.holds(catalogue.describe(videos, own.column)[own.column])
         return admitted
@@ -103,12 +114,10 @@ class FilterParser:
             for source, wanted in (where or {}).items()
         )
         allowed = None if allow is None else pa.array(id_list(allow, "allow"), pa.string())
-        blocked = pa.array(ids) if (ids := id_list(block, "block")) else None
         masks = [self._holding(own) for own in conditions]
         masks += [] if allowed is None else [self._among(allowed)]
-        masks += [] if blocked is None else [~self._among(blocked)]
         admitted = reduce(np.logical_and, masks) if masks else None
-        return Filters(allowed, blocked, conditions, admitted)
+        return Filters(allowed, conditions, admitted, [id_list(block, "block")])
 
     def _among(self, videos: pa.Array) -> Flags:
         among = np.zeros(len(self._corpus) + 1, np.bool_)

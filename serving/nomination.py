@@ -66,7 +66,7 @@ class Nominations:
         """What the blend judges `rows` [moments, n] by. [moments, n, signals]"""
         at = self.at
         counted = at.timelines.watches_by_user.before(at.users, at.times.clip(max=self.corpus.end))
-        watches = at.watched.count + (at.seed is not None)
+        watches = at.watched.count + at.has_lead
         hours = (at.times - self.corpus.end).clip(min=0) / HOUR
         own = np.log1p([watches, watches - counted.count, hours], dtype=np.float32)
         of_moments = np.broadcast_to(own.T[:, None], (*rows.shape, len(MOMENT_SIGNALS)))

@@ -1,17 +1,17 @@
 """Recommendations from a published bundle."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 from html import escape
-from itertools import compress
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from nextwatch.arrays.columns import ints
 from nextwatch.arrays.ids import shard_of
 from nextwatch.arrays.threads import in_threads
 from nextwatch.bundles.bundle import Bundle
@@ -21,11 +21,12 @@ from nextwatch.features.moments import Moments
 from nextwatch.logs.activity import Activity
 from nextwatch.schemas.manifest import LOGS_FOLDER
 from nextwatch.schemas.summary import RunSummary
-from nextwatch.schemas.time import parse_moment, to_moment
+from nextwatch.schemas.time import to_moment
 from nextwatch.serving.arguments import Id, as_id, id_list, listed
-from nextwatch.serving.filters import FilterParser
+from nextwatch.serving.filters import FilterParser, Filters
 from nextwatch.serving.loading import load_funnel
 from nextwatch.serving.other_sources import Candidate, other_candidates
+from nextwatch.serving.question import Question
 from nextwatch.serving.request import Request
 from nextwatch.serving.rows import ROW_SCHEMA, Recommendation
 from nextwatch.serving.similar import similar
@@ -158,30 +159,41 @@ class Recommender:
             >>> {row["video"] for row in rows} <= {"v8", "v9"}
             True
         """
-        request = Request(
-            time=parse_moment(time or self.manifest.as_of, "time"),
-            user=None if user is None else as_id(user, "user"),
-            history=id_list(history, "history"),
-            searches=id_list(searches, "searches"),
-            impressions=id_list(impressions, "impressions"),
-            attributes=attributes or {},
-            context=context or {},
-            seed_video=None if seed_video is None else as_id(seed_video, "seed_video"),
-        )
-        at = self.moment(request)
+        question = self.question(
+            user=user, history=history, k=k, rank=rank, searches=searches, impressions=impressions,
+            attributes=attributes, context=context, seed_video=seed_video, time=time, allow=allow,
+            block=block, where=where, candidates=candidates,
+        )  # fmt: skip
+        return self.answers([question])[0]
+
+    def question(self, **given: Any) -> Question:
+        """Checks all the arguments of `recommend`."""
+        request = Request.of(given, self.manifest.as_of)
+        at, block = self.moment(request), given["block"]
         if request.seed_video is not None and self.funnel.blend:
-            at = replace(at, seed=request.seed_video)
+            at = at.with_columns(lead=[request.seed_video])
             block = [*id_list(block, "block"), request.seed_video]
-        candidates = listed(candidates, "candidates")
-        lists = self.funnel.lists(
+        candidates = listed(given["candidates"], "candidates")
+        return Question(
+            request.user,
             at,
-            self._checked(k, len(candidates)),
-            ranked=rank,
-            filters=self._filters.parse(allow, block, where),
-            others=other_candidates(candidates) if candidates else None,
+            self._checked(given["k"], len(candidates)),
+            given["rank"],
+            self._filters.parse(given["allow"], block, given["where"]),
+            other_candidates(candidates) if candidates else None,
         )
-        users = pa.repeat(pa.scalar(request.user, pa.string()), len(lists))
-        return list(self._rows(lists, users).to_pylist())
+
+    def answers(self, questions: Sequence[Question]) -> list[list[Recommendation]]:
+        """The list for each of some questions of one kind."""
+        first, at = questions[0], Moments.joined([own.at for own in questions])
+        filters = Filters.joined([own.filters for own in questions])
+        lists = self.funnel.lists(
+            at, first.k, ranked=first.ranked, filters=filters, others=first.others
+        )
+        users = pa.array([own.user for own in questions], pa.string())
+        rows = self._rows(lists, users.take(lists["moment"])).to_pylist()
+        bounds = ints(lists["moment"]).searchsorted(np.arange(len(questions) + 1))
+        return [rows[start:stop] for start, stop in pairwise(bounds)]
 
     def similar(
         self,

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from nextwatch.arrays.columns import stacked
 from nextwatch.features.log_store import LogStore
 from nextwatch.features.moments import Moments
 from nextwatch.logs.activity import Activity
-from nextwatch.serving.arguments import named
+from nextwatch.schemas.time import parse_moment
+from nextwatch.serving.arguments import as_id, id_list, named
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,24 @@ class Request:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     context: Mapping[str, Any] = field(default_factory=dict)
     seed_video: str | None = None
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], usual_time: datetime) -> "Request":
+        """From a caller's arguments of the same names."""
+
+        def id_of(name: str) -> str | None:
+            return None if given[name] is None else as_id(given[name], name)
+
+        return cls(
+            time=parse_moment(given["time"] or usual_time, "time"),
+            user=id_of("user"),
+            history=id_list(given["history"], "history"),
+            searches=id_list(given["searches"], "searches"),
+            impressions=id_list(given["impressions"], "impressions"),
+            attributes=given["attributes"] or {},
+            context=given["context"] or {},
+            seed_video=id_of("seed_video"),
+        )
 
     def moment(self, store: LogStore, stored: Activity | None) -> Moments:
         """`stored` is the user's own activity in the bundle, if they have any."""
@@ -62,7 +83,7 @@ class Request:
                     column: pa.array(values, pa.string()),
                 }
                 parts = [logs.get(name, table.arrow_schema.empty_table()), pa.table(new)]
-                logs[name] = pa.concat_tables(parts, promote_options="permissive")
+                logs[name] = stacked(parts)
 
         known = logs.get("users", pa.table({"user": [user]})).to_pydict()
         given = named(

@@ -1,5 +1,6 @@
 """The routes."""
 
+import asyncio
 from importlib.metadata import version
 from typing import Any
 
@@ -8,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 
 from nextwatch.errors import InputError
+from nextwatch.serving.http.batcher import Batcher, OverloadedError
 from nextwatch.serving.http.bodies import Answer, Health, RecommendRequest, Refusal, SimilarRequest
 from nextwatch.serving.http.guard import Guard, refusal
 from nextwatch.serving.http.live import LiveBundle
@@ -19,25 +21,22 @@ def make_app(live: LiveBundle, token: str | None) -> FastAPI:
     # FastAPI's documentation pages would load scripts from other hosts.
     app = FastAPI(title="nextwatch", version=version("nextwatch"), docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token)
+    batcher = Batcher(live)
     lists: dict[str, Any] = {
-        "responses": {status: {"model": Refusal} for status in (400, 401, 403, 413, 422)},
+        "responses": {status: {"model": Refusal} for status in (400, 401, 403, 413, 422, 503)},
         # For the OpenAPI document. The guard is what checks.
         "dependencies": [Security(HTTPBearer(auto_error=False))] if token else [],
     }
 
     @app.post("/recommend", **lists)
-    def recommend(body: RecommendRequest) -> Answer:
+    async def recommend(body: RecommendRequest) -> Answer:
         """The best videos for a known user, a history, or both."""
-        recommender = live.recommender
-        rows = recommender.recommend(**body.model_dump())
-        return Answer(version=recommender.manifest.version, recommendations=rows)
+        return await asyncio.wrap_future(batcher.submit(body))
 
     @app.post("/similar", **lists)
-    def similar(body: SimilarRequest) -> Answer:
+    async def similar(body: SimilarRequest) -> Answer:
         """The videos that are most like one."""
-        recommender = live.recommender
-        rows = recommender.similar(**body.model_dump())
-        return Answer(version=recommender.manifest.version, recommendations=rows)
+        return await asyncio.wrap_future(batcher.submit(body))
 
     @app.get("/health")
     async def health() -> Health:
@@ -50,6 +49,10 @@ def make_app(live: LiveBundle, token: str | None) -> FastAPI:
     @app.exception_handler(InputError)
     async def refuse_input(request: Request, error: InputError) -> Response:
         return refusal(422, str(error))
+
+    @app.exception_handler(OverloadedError)
+    async def refuse_more(request: Request, error: OverloadedError) -> Response:
+        return refusal(503, "too many requests are waiting; try again", {"Retry-After": "1"})
 
     @app.exception_handler(RequestValidationError)
     async def refuse_body(request: Request, error: RequestValidationError) -> Response:

@@ -17,7 +17,7 @@ _SECONDS_BEFORE_RETRY = 60
 
 
 class LiveBundle:
-    """A request takes `recommender` once, so a swap never mixes two bundles in one answer."""
+    """A batch takes `recommender` once, so a swap never mixes two bundles in one answer."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
