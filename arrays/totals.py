@@ -13,7 +13,8 @@ def summed(tables: Iterable[pa.Table], by: list[str]) -> pa.Table:
     joined = pa.concat_tables(tables)
     amounts = [name for name in joined.column_names if name not in by]
     sums = joined.group_by(by, use_threads=False).aggregate([(name, "sum") for name in amounts])
-    return sums.rename_columns([*by, *amounts])
+    # Its chunks are slices of one buffer, and each would be pickled with a copy of all of it.
+    return sums.rename_columns([*by, *amounts]).combine_chunks()
 
 
 class Merger(Generic[Part]):

@@ -1,6 +1,6 @@
 """The Sources stages: count what each source needs from the watches, shard by shard."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -40,6 +40,7 @@ FAST_TURNOVER = 0.25
 show the blend only a few stale hits. So they are made again at later moments of it."""
 CATALOGUE_LEAD = DAY
 """A catalogue is often exported hours after the logs end, and its latest uploads are out."""
+_PARTS = "parts"
 _VIDEOS = pa.schema({"video": pa.string(), "period": pa.int64(), "watches": pa.int64()})
 
 
@@ -68,7 +69,7 @@ class SourcesJob:
     def run(self, pipeline: beam.Pipeline) -> None:
         """The shards' counts meet as files. Beam's shuffle would hold several copies of them."""
         shards = pipeline | "Shards" >> beam.Create(range(self.store.summary.shards))
-        videos = shards | "Videos" >> beam.Map(self._videos) | "Add" >> beam.CombineGlobally(_added)
+        videos = shards | "Videos" >> beam.Map(self._videos) | "All" >> beam.combiners.ToList()
         folders = beam.pvalue.AsSingleton(videos | "Corpora" >> beam.Map(self._write_corpora))
         counted = collect(shards | "Count" >> beam.FlatMap(self._count, folders), self.folder)
         for folder, parts in groupby(sorted(counted), lambda part: part.parents[1]):
@@ -95,15 +96,16 @@ class SourcesJob:
             timelines, watches_before(timelines, window_ends(timelines, self.window, whole=whole))
         )
 
-    def _videos(self, shard: int) -> pa.Table:
-        """The watches of each video, by how many of the ends lie before them."""
-        at = self._watches(shard)
+    def _videos(self, shard: int) -> Path:
+        """Writes the watches of each video, by how many of the ends lie before them."""
+        at, file = self._watches(shard), self.folder / _PARTS / f"videos-{shard}.parquet"
         periods = np.searchsorted(self._ends, at.times, side="right")
-        return _added(
-            [pa.table([at.rows["video"], periods, np.ones_like(periods)], schema=_VIDEOS)]
-        )
+        watches = pa.table([at.rows["video"], periods, np.ones_like(periods)], schema=_VIDEOS)
+        write_parquet(_added([watches]), file)
+        return file
 
-    def _write_corpora(self, watched: pa.Table) -> list[Path]:
+    def _write_corpora(self, files: list[Path]) -> list[Path]:
+        watched = _merged(_added, files)
         periods, watches = ints(watched["period"]), ints(watched["watches"])
         is_old = flags(pc.is_in(watched["video"], watched["video"].filter(periods == 0)))
         is_fast = watches[~is_old].sum() > FAST_TURNOVER * watches[periods > 0].sum()
@@ -121,7 +123,7 @@ class SourcesJob:
     def _count(self, shard: int, folders: list[Path]) -> Iterator[Path]:
         everything, config = self._watches(shard), self.store.config.require(SourceSettings)
         for folder in folders:
-            corpus, part = read_corpus(folder, self.store.catalogue), folder / "parts" / str(shard)
+            corpus, part = read_corpus(folder, self.store.catalogue), folder / _PARTS / str(shard)
             if len(at := everything.take(np.flatnonzero(everything.times < corpus.end))):
                 rows, total = corpus.rows(at.rows["video"]), self.window.training_watches
                 log = WatchLog(at.users, rows, corpus.end - at.times, at.lots(), at.rows, total)
@@ -133,12 +135,17 @@ class SourcesJob:
     def _merge(self, folder: Path, parts: list[Path]) -> None:
         corpus = read_corpus(folder, self.store.catalogue)
         for kind in self._kinds:
-            merger = Merger(kind.merge)
-            for part in parts:
-                merger.add(read_parquet(source_file(part, kind)))
-            write_parquet(kind.finish(merger.result(), corpus), source_file(folder, kind))
-        remove_tree(folder / "parts")
+            counts = _merged(kind.merge, [source_file(part, kind) for part in parts])
+            write_parquet(kind.finish(counts, corpus), source_file(folder, kind))
+        remove_tree(folder / _PARTS)
 
 
-def _added(videos: Iterable[pa.Table]) -> pa.Table:
-    return summed([_VIDEOS.empty_table(), *videos], by=["video", "period"])
+def _merged(merge: Callable[[list[pa.Table]], pa.Table], files: list[Path]) -> pa.Table:
+    merger = Merger(merge)
+    for file in files:
+        merger.add(read_parquet(file))
+    return merger.result()
+
+
+def _added(videos: list[pa.Table]) -> pa.Table:
+    return summed(videos, by=["video", "period"])
