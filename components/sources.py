@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from nextwatch.components.annotations import (
 from nextwatch.components.artifacts import Counts, Logs, TimeWindow, open_store
 from nextwatch.components.jobs import collect
 from nextwatch.evaluation.baselines import BASELINES
+from nextwatch.features.corpus import Corpus
 from nextwatch.features.log_store import LogStore
 from nextwatch.features.moments import Moments
 from nextwatch.features.split import watches_before, window_ends
@@ -89,6 +91,11 @@ class SourcesJob:
         later = LATER_COUNTS * self.store.config.require(SourceSettings).serving.has_blend
         return [cutoff + (as_of - cutoff) * part // (later + 1) for part in range(later + 1)]
 
+    @cached_property
+    def _corpus(self) -> Callable[[Path], Corpus]:
+        """A worker indexes the videos once, and not for each shard."""
+        return lru_cache(1)(partial(read_corpus, catalogue=self.store.catalogue))
+
     def _watches(self, shard: int) -> Moments:
         timelines = self.store.timelines(self.store.activity(shard, "watches"))
         whole = self.whole or self.window.cutoff is not None
@@ -101,7 +108,7 @@ class SourcesJob:
         at, file = self._watches(shard), self.folder / _PARTS / f"videos-{shard}.parquet"
         periods = np.searchsorted(self._ends, at.times, side="right")
         watches = pa.table([at.rows["video"], periods, np.ones_like(periods)], schema=_VIDEOS)
-        write_parquet(_added([watches]), file)
+        _write_part(_added([watches]), file)
         return file
 
     def _write_corpora(self, files: list[Path]) -> list[Path]:
@@ -123,12 +130,12 @@ class SourcesJob:
     def _count(self, shard: int, folders: list[Path]) -> Iterator[Path]:
         everything, config = self._watches(shard), self.store.config.require(SourceSettings)
         for folder in folders:
-            corpus, part = read_corpus(folder, self.store.catalogue), folder / _PARTS / str(shard)
+            corpus, part = self._corpus(folder), folder / _PARTS / str(shard)
             if len(at := everything.take(np.flatnonzero(everything.times < corpus.end))):
                 rows, total = corpus.rows(at.rows["video"]), self.window.training_watches
                 log = WatchLog(at.users, rows, corpus.end - at.times, at.lots(), at.rows, total)
                 for kind in self._kinds:
-                    write_parquet(kind.count(log, corpus, config), source_file(part, kind))
+                    _write_part(kind.count(log, corpus, config), source_file(part, kind))
                 yield part
         report_progress(advance=1, total=self.store.summary.shards)
 
@@ -140,11 +147,18 @@ class SourcesJob:
         remove_tree(folder / _PARTS)
 
 
+def _write_part(table: pa.Table, file: Path) -> None:
+    write_parquet(table, file, use_dictionary=False, write_statistics=False)
+
+
 def _merged(merge: Callable[[list[pa.Table]], pa.Table], files: list[Path]) -> pa.Table:
     merger = Merger(merge)
     for file in files:
         merger.add(read_parquet(file))
-    return merger.result()
+    merged = merger.result()
+    del merger
+    pa.default_memory_pool().release_unused()  # NumPy, which comes next, cannot use it.
+    return merged
 
 
 def _added(videos: list[pa.Table]) -> pa.Table:

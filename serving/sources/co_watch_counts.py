@@ -46,36 +46,44 @@ def merge_pairs(tables: list[pa.Table]) -> pa.Table:
     if len(tables) == 1:
         return tables[0]
     videos = 1 + max(ints(own["row"]).max() for own in tables)
-    merged = _as_table(
-        sum((_as_pairs(own, videos) for own in tables[1:]), _as_pairs(tables[0], videos))
-    )
+    merged = _as_table(_added(tables, videos))
     if len(merged) <= _PAIRS_KEPT:
         return merged
     strengths = floats(merged["near"]) + floats(merged["wide"])
     strengths[ints(merged["row"]) == ints(merged["other"])] = np.inf
-    return merged.take(np.sort(np.argpartition(-strengths, _PAIRS_KEPT)[:_PAIRS_KEPT]))
+    kept = np.zeros(len(merged), np.bool_)
+    kept[np.argpartition(-strengths, _PAIRS_KEPT)[:_PAIRS_KEPT]] = True
+    return merged.filter(kept)
 
 
 def neighbours(table: pa.Table, videos: int) -> pa.Table:
     """Each video's strongest links, in order of `row`, with popularity partly divided out."""
-    pairs = _as_pairs(table, videos)
-    watches = pairs.diagonal()
-    either_way = (pairs + pairs.T).tocoo()
-    (rows, others), after = either_way.coords, pairs[either_way.coords].real
-
-    def normalised(counts: Floats, totals: Floats) -> Floats:
-        totals = totals + _SHRINKAGE * totals.sum() / watches.real.sum()
-        return np.asarray(counts * (totals**-0.5)[rows] * (totals**-0.25)[others])
-
-    kinds = [
-        normalised(after, watches.real),
-        normalised((either_way.data.real - after).clip(min=0), watches.real),
-        normalised(either_way.data.imag, watches.imag),
-    ]
-    kinds = [own / max(own[rows != others].sum(), 1e-9) * watches.real.sum() for own in kinds]
+    rows, others, kinds = _links(_as_pairs(table, videos))
     kept = _strongest(rows, np.where(rows == others, 0, sum(kinds)))
     columns = {name: own[kept] for name, own in zip(KINDS, kinds, strict=True)}
     return pa.table({"row": rows[kept], "other": others[kept], **columns})
+
+
+def _links(pairs: Pairs) -> tuple[Ints, Ints, list[Floats]]:
+    """Each pair in both directions, with its strength of each kind."""
+    watches, either_way = pairs.diagonal(), (pairs + pairs.T).tocoo(copy=False)
+    (rows, others), after = either_way.coords, pairs[either_way.coords].real.copy()
+    kinds = [after, (either_way.data.real - after).clip(min=0), either_way.data.imag.copy()]
+    del pairs, either_way
+    for own, totals in zip(kinds, (watches.real, watches.real, watches.imag), strict=True):
+        totals = totals + _SHRINKAGE * totals.sum() / watches.real.sum()
+        own *= (totals**-0.5)[rows]
+        own *= (totals**-0.25)[others]
+        own /= max(own[rows != others].sum(), 1e-9)
+        own *= watches.real.sum()
+    return rows, others, kinds
+
+
+def _added(tables: list[pa.Table], videos: int) -> Pairs:
+    """By halves, so that no large sum is copied once for each small part."""
+    if (half := len(tables) // 2) == 0:
+        return _as_pairs(tables[0], videos)
+    return _added(tables[:half], videos) + _added(tables[half:], videos)
 
 
 def _chances(watches: int) -> Floats:
@@ -88,11 +96,12 @@ def _chances(watches: int) -> Floats:
 def _strongest(rows: Ints, strengths: Floats) -> Flags:
     """`rows` are in order. The bits of a float that is not negative sort as it does."""
     bits = strengths.astype(np.float32).view(np.uint32)
-    ordered = np.sort(keys := (rows.astype(np.int64) << 32) + ~bits)
+    keys = (rows.astype(np.int64) << 32) + ~bits
     last = np.minimum(
         np.bincount(rows).cumsum(), rows.searchsorted(np.arange(rows[-1] + 1)) + NEIGHBOURS
     )
-    kept = (keys <= ordered[last - 1][rows]) & (strengths > 0)
+    weakest = np.sort(keys)[last - 1]
+    kept = (keys <= weakest[rows]) & (strengths > 0)
     kept[kept] = positions(rows[kept]) < 2 * NEIGHBOURS  # Ties at the edge.
     return np.asarray(kept)
 

@@ -31,7 +31,7 @@ class NewUploads(CountedSource):
 
     @classmethod
     def count(cls, log: WatchLog, corpus: Corpus, config: SourceSettings) -> pa.Table:
-        return pa.table({"row": np.unique(log.rows)})
+        return pa.table({"row": np.flatnonzero(np.bincount(log.rows))})
 
     def scores(self, at: Moments) -> Scores:
         return self._scores
