@@ -168,7 +168,7 @@ def test_folders_supply_columns(tmp_path, format):
     [
         ("a.csv", "user,video,ts"),
         ("a.csv", "\ufeff\n\n"),
-        ("a.csv.gz", gzip.compress(b"")),
+        ("a.csv.gz", gzip.compress(b"", mtime=0)),
         ("a.parquet", {"user": [], "video": [], "ts": []}),
         *((f"a.{format}", "") for format in FORMATS),
     ],
