@@ -22,7 +22,7 @@ SETTINGS = {
     "gate": {"enabled": False},
 }
 BUNDLE = KEPT / "serving" / "out" / "current"
-REQUESTS = 1_000
+REQUESTS = 200
 RANKED = 300
 """What `serving.candidates: auto` comes to for this many videos."""
 IDS = [f"v{n}" for n in range(1_000)]
