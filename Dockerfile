@@ -5,4 +5,6 @@ COPY ${LOCK} /tmp/requirements.lock
 RUN pip install --no-cache-dir --no-deps --requirement /tmp/requirements.lock
 COPY . /tmp/nextwatch
 RUN pip install --no-cache-dir --no-deps /tmp/nextwatch && rm -r /tmp/nextwatch
+# Where Kubernetes on Google Cloud mounts the GPU's driver.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 ENTRYPOINT ["nextwatch"]

@@ -10,6 +10,7 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
 Hashes = NDArray[np.uint64]
+Arrays = dict[str, NDArray[Any]]
 
 
 def contiguous(values: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -1,16 +1,22 @@
 """What the trainer and the export need of either model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import keras
-import tensorflow as tf
+from keras import ops
 
-from nextwatch.models.layers.embeddings import Batch, Embeddings, embed
+from nextwatch.arrays.columns import Arrays
+from nextwatch.models.embeddings.embeddings import Bags, Embeddings
+from nextwatch.models.layers.inputs import Tensor, Tensors, by_feature, embedded
 from nextwatch.schemas.features import Feature
 
 
 class Model:
-    """A network with its embedding tables and its loss."""
+    """A network with its embedding tables and its loss.
+
+    A batch has transformed features by name. Ids are int32, with 0 for padding and for an unknown
+    id. They stay on the host, where `Arrays` are. `Tensors` are on the device that trains.
+    """
 
     features: Sequence[Feature]
     """What the network sees."""
@@ -22,17 +28,34 @@ class Model:
         """What is embedded for `losses`."""
         return self.features
 
-    def with_samples(self, batch: Batch, offset: tf.Tensor) -> Batch:
-        """Adds whatever a step draws at random. `offset` is uniform in [0, 1)."""
-        return batch
+    def samples(self, batch: Arrays, offset: float, precision: str) -> Arrays:
+        """What the loss needs beside the batch. `offset` is uniform in [0, 1)."""
+        return {}
 
-    def losses(self, batch: Batch, inputs: Batch, *, training: bool) -> tf.Tensor:
-        """The weighted loss of each example, [batch], from the embedded `training_features`."""
+    def losses(self, inputs: Tensors, precision: str) -> Tensor:
+        """The weighted loss of each example, [batch], with matrices multiplied in `precision`."""
         raise NotImplementedError
 
-    def inputs(self, batch: Batch) -> Batch:
-        return embed(self.features, batch, self.embeddings.read(self.features, batch))
-
-    def outputs(self, inputs: Batch) -> dict[str, tf.Tensor]:
+    def outputs(self, inputs: Tensors) -> dict[str, Tensor]:
         """What serving returns."""
         raise NotImplementedError
+
+    def inputs(self, batch: Arrays) -> dict[str, Tensor]:
+        located = self.embeddings.locate(self.features, batch)
+        arrays = self.embeddings.sums(located), numbers(batch, located)
+        return inputs_of(located, *keras.tree.map_structure(ops.convert_to_tensor, arrays))
+
+
+def numbers(batch: Arrays, located: Mapping[str, Bags]) -> Arrays:
+    """All that the layers take but the sums of rows."""
+    found = {name: values for name, values in batch.items() if values.dtype.kind != "i"}
+    return found | {name: own for bags in located.values() for name, own in bags.counts().items()}
+
+
+def inputs_of(located: Mapping[str, Bags], sums: Tensors, numbers: Tensors) -> dict[str, Tensor]:
+    """From each table's `sums`. Of `located`, only the shapes count."""
+    features = [feature for bags in located.values() for feature in bags.shapes]
+    parts: dict[str, Tensor] = {}
+    for space, bags in located.items():
+        parts |= by_feature(sums[space], bags.shapes)
+    return embedded(features, parts, numbers)

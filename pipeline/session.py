@@ -37,7 +37,7 @@ class Session:
         """Runs the stages that are not `done` yet, or `only` one, a stage for each item taken."""
         # Imported late: they take seconds, and they log as they load.
         with _uncollected():
-            from nextwatch.models.training.devices import training_devices
+            from nextwatch.models.training.devices import training_device
             from nextwatch.pipeline.cache_keys import cache_key
             from nextwatch.pipeline.dag import build_pipeline
             from nextwatch.pipeline.local import LocalRun
@@ -46,7 +46,7 @@ class Session:
         if not only:
             # Before Transform hides the GPUs, and so that their absence shows before any work.
             device = inputs.config.device
-            training_devices("auto" if device == "gpu" and until != "publish" else device)
+            training_device("auto" if device == "gpu" and until != "publish" else device)
         pipeline, run_id = build_pipeline(inputs, self.as_of, until), run_id or new_id()
         finished = {stage.name: stage for stage in done}
         waiting = [stage for stage in pipeline.components if stage.id not in finished]

@@ -21,7 +21,7 @@ def of_vectors(queries, index, videos, corpus=None):
 
 def of_trained(trained, config):
     queries = partial(user_vectors, ExportedNetwork(trained.module), config)
-    index = ExactIndex(trained.loop.training_step.model.video_vectors())
+    index = ExactIndex(trained.model.video_vectors())
     return of_vectors(queries, index, trained.ids["video"])
 
 

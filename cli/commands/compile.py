@@ -27,6 +27,9 @@ def compile(
 ) -> None:
     """Write the pipeline for a scheduler."""
     config = load_config(config_file, overrides or ())
+    if accelerator and to == "kubeflow" and config.device == "auto":
+        # A trainer that cannot find the GPU it is billed for should say so.
+        config = config.model_copy(update={"device": "gpu"})
     out = out or Path("pipeline.yaml" if to == "kubeflow" else "nextwatch_dag.py")
     endings = (".yaml", ".yml", ".json") if to == "kubeflow" else (".py",)
     if out.suffix not in endings or not out.parent.is_dir():

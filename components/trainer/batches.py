@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from nextwatch.arrays.columns import Arrays
 from nextwatch.components.examples.records import feature_spec
 from nextwatch.components.transform.preprocessing import network_batch
-from nextwatch.models.layers.embeddings import Batch
-from nextwatch.models.training.training_set import Arrays
+from nextwatch.models.layers.inputs import Tensors
 from nextwatch.schemas.features import EXAMPLE_AGE, ExampleSpec, Kind
 
 _RECORDS_AT_ONCE = 8_192
@@ -22,7 +22,7 @@ def transformed_batches(files: Sequence[Path], spec: ExampleSpec, layer: Any) ->
     plain = [f.name for f in spec.targets if f.kind is Kind.NUMBER and f != EXAMPLE_AGE]
 
     @tf.autograph.experimental.do_not_convert
-    def prepare(records: tf.Tensor) -> Batch:
+    def prepare(records: tf.Tensor) -> Tensors:
         raw = tf.io.parse_example(records, parsing)
         lots = tf.strings.to_hash_bucket_fast(raw["user"], 1 << 16)
         return {

@@ -23,9 +23,10 @@ from nextwatch.errors import InputError, RefusedError
 from nextwatch.models.model import Model
 from nextwatch.models.network import Materials, Network, counts
 from nextwatch.models.sizes import batch_size
-from nextwatch.models.training.devices import describe, training_devices
+from nextwatch.models.training.devices import training_device
 from nextwatch.models.training.loop import TrainingLoop
 from nextwatch.models.training.state import restore_state
+from nextwatch.models.training.tensorflow_backend import TensorFlowBackend
 from nextwatch.models.training.training_set import TrainingSet
 from nextwatch.schemas.features import ATTRIBUTE_SPACE, EXAMPLE_AGE, VIDEO_SPACE, ExampleSpec
 from nextwatch.schemas.settings import (
@@ -44,6 +45,10 @@ class Trained:
     summary: TrainingSummary
     ids: dict[str, pa.Array]
     """Of each table's rows, from row 1."""
+
+    @property
+    def model(self) -> Model:
+        return self.loop.training_step.model
 
 
 @dataclass(frozen=True)
@@ -112,26 +117,28 @@ class NetworkTrainer:
     ) -> tuple[TrainingLoop, dict[str, pa.Array]]:
         """A model that is ready to be trained, and the ids of each of its tables."""
         keras.utils.set_random_seed(config.seed)
-        settings, devices = self.network.settings(config), training_devices(config.device)
-        logging.info("Training the %s network on %s", self.network.name, describe(devices))
-        with tf.device(devices[0]):
+        settings, device = self.network.settings(config), training_device(config.device)
+        backend = TensorFlowBackend(device)
+        logging.info("Training the %s network on %s", self.network.name, backend.name)
+        with tf.device(device):
             model, ids = self._build(config, sizes or self._sizes(config))
             size = batch_size(settings, len(self.targets["age"]))
-            return TrainingLoop(model, self.examples, settings, size, config.seed, devices), ids
+            return TrainingLoop(model, self.examples, settings, size, config.seed, backend), ids
 
     def _restored(
         self, config: TrainerSettings, state: Path, kept: float = 1
     ) -> tuple[TrainingLoop, dict[str, pa.Array], Sizes]:
         sizes = TrainingSummary.read(state).sizes
         loop, ids = self.untrained(config, sizes)
-        restore_state(state, loop.training_step, ids, kept)
+        restore_state(state, loop.training_step.model, ids, kept)
         return loop, ids, sizes
 
     def _finished(
         self, loop: TrainingLoop, ids: dict[str, pa.Array], sizes: Sizes, origin: Origin
     ) -> Trained:
-        training_step = loop.training_step
-        if not all(np.isfinite(tf.reduce_sum(variable)) for variable in training_step.variables):
+        model = loop.training_step.model
+        tables = (table.values for table in model.embeddings.tables.values())
+        if not all(np.isfinite(own.sum()) for own in (*model.layers.get_weights(), *tables)):
             raise RefusedError(f"training diverged; lower {self.network.name}.learning_rate")
         summary = TrainingSummary(
             sizes=sizes,
@@ -139,13 +146,13 @@ class NetworkTrainer:
             steps=loop.steps,
             seconds=loop.seconds,
             examples_per_second=loop.examples_per_second,
-            device=describe(training_step.devices),
+            device=loop.training_step.backend.name,
             vocabularies=counts(self.vocabularies),
             checks=loop.checks,
             cutoff=self.window.cutoff,
             origin=origin,
         )
-        module = ServingModule(training_step.model, self.spec, self.transform_layer)
+        module = ServingModule(model, self.spec, self.transform_layer)
         return Trained(loop, module, summary, ids)
 
     def _sizes(self, config: TrainerSettings) -> Sizes:

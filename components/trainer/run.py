@@ -16,7 +16,7 @@ from nextwatch.components.trainer.warm_start import find_warm_start
 from nextwatch.models.candidate.model import CandidateModel
 from nextwatch.models.candidate.video_vectors import write_video_vectors
 from nextwatch.models.networks import NETWORKS
-from nextwatch.models.training.devices import training_devices
+from nextwatch.models.training.devices import training_device
 from nextwatch.models.training.state import save_state
 from nextwatch.schemas.features import VIDEO_SPACE
 from nextwatch.schemas.summary import BundleReference
@@ -29,7 +29,7 @@ def run_fn(args: FnArgs) -> None:
     register_buckets()
     network = NETWORKS[args.custom_config["network"]]
     config = network.trainer_settings.model_validate_json(args.custom_config["settings"])
-    training_devices(config.device)  # Before anything else starts TensorFlow.
+    training_device(config.device)  # Before anything else starts TensorFlow.
     base = to_path(args.base_model).parent
     with ExitStack() as stack:
         examples = stack.enter_context(
@@ -54,11 +54,10 @@ def run_fn(args: FnArgs) -> None:
 
 
 def _save(folder: Path, training: NetworkTrainer, trained: Trained) -> None:
-    training_step = trained.loop.training_step
     trained.module.save(folder / SAVED_MODEL_FOLDER)
     trained.summary.write(folder)
-    save_state(folder / STATE_FOLDER, training_step, trained.ids, trained.summary)
-    if not isinstance(model := training_step.model, CandidateModel):
+    save_state(folder / STATE_FOLDER, trained.model, trained.ids, trained.summary)
+    if not isinstance(model := trained.model, CandidateModel):
         return
     write_video_vectors(
         folder, trained.ids[VIDEO_SPACE], model.video_vectors(), model.taste_columns()

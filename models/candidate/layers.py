@@ -1,12 +1,12 @@
 """The candidate network: from a user's past and context to one vector."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import keras
 
 from nextwatch.models.candidate.pooling import pooling_layer
-from nextwatch.models.layers.embeddings import counts_name
-from nextwatch.models.layers.tower import Tensor, Tower
+from nextwatch.models.layers.inputs import Tensor, Tensors, counts_name
+from nextwatch.models.layers.tower import Tower
 from nextwatch.schemas.features import Feature, Kind
 from nextwatch.schemas.sections import Candidate
 
@@ -21,7 +21,7 @@ class CandidateLayers(keras.layers.Layer):
         outputs: int | None,
         settings: Candidate,
     ) -> None:
-        super().__init__()
+        super().__init__(autocast=False)
         self.sequences = tuple(feature for feature in features if feature.kind is Kind.SEQUENCE)
         self.poolings = {
             sequence.name: pooling_layer(settings.pooling, sequence.stretches)
@@ -29,11 +29,11 @@ class CandidateLayers(keras.layers.Layer):
         }
         self.tower = Tower(features, layers, outputs, settings)
 
-    def call(self, inputs: Mapping[str, Tensor], training: bool = False) -> Tensor:
+    def call(self, inputs: Tensors, precision: str = "float32") -> Tensor:
         pooled = {
             sequence.name: self.poolings[sequence.name](
                 inputs[sequence.name], inputs[counts_name(sequence)]
             )
             for sequence in self.sequences
         }
-        return self.tower({**inputs, **pooled}, training=training)
+        return self.tower({**inputs, **pooled}, precision=precision)

@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
+from keras import ops
 from numpy.typing import NDArray
 
+from nextwatch.arrays.columns import Arrays
 from nextwatch.models.candidate.layers import CandidateLayers
-from nextwatch.models.candidate.negative_sampler import NEVER, NegativeSampler, exclude
+from nextwatch.models.candidate.negative_sampler import NegativeSampler
 from nextwatch.models.candidate.pooling import stretches
 from nextwatch.models.candidate.popularity_prior import PopularityPrior
 from nextwatch.models.candidate.sampled_softmax import sampled_softmax_loss
-from nextwatch.models.layers.embeddings import Batch, Embeddings
+from nextwatch.models.embeddings.embeddings import Embeddings
+from nextwatch.models.layers.inputs import Tensor, Tensors, cut
 from nextwatch.models.model import Model
 from nextwatch.schemas.features import VIDEO_SPACE, Feature, Kind
 from nextwatch.schemas.settings import CandidateTrainerSettings
@@ -60,6 +62,7 @@ class CandidateModel(Model):
         self._sampler = NegativeSampler(
             np.bincount(labels, minlength=videos + 1)[1:],
             videos if settings.negatives == "all" else settings.negatives,
+            _days_online(facts, labels, ages) if facts else None,
         )
         has_times = any(feature.name == "example_age" for feature in features)
         self._prior = (
@@ -67,12 +70,12 @@ class CandidateModel(Model):
         )
 
         width, layers = sizes.widths[VIDEO_SPACE], sizes.layers
-        self._prior_width = self._prior.width if self._prior else 0
+        prior_width = self._prior.width if self._prior else 0
         ends_in_relu = layers and not settings.linear_path and not self._prior
         self._has_bias = settings.linear_path
         user_width = layers[-1] if ends_in_relu else width
         self.layers = CandidateLayers(
-            features, layers, None if ends_in_relu else width + self._prior_width, settings
+            features, layers, None if ends_in_relu else width + prior_width, settings
         )
         shapes = {space: (ids, sizes.widths[space]) for space, ids in vocabularies.items()}
         shapes[OUTPUT_SPACE] = (videos, user_width + self._has_bias)
@@ -80,64 +83,63 @@ class CandidateModel(Model):
         if facts and facts.descriptors.any():
             self.embeddings.describe(VIDEO_SPACE, facts.descriptors)
             self.embeddings.describe(OUTPUT_SPACE, facts.descriptors)
-        self._days_online = _days_online(facts, labels, ages) if facts else None
 
     @property
     def training_features(self) -> Sequence[Feature]:
-        videos = [Feature(name, Kind.ID, OUTPUT_SPACE) for name in ("label", "negatives")]
+        videos = [Feature(name, Kind.ID, OUTPUT_SPACE) for name in ("label", "drawn")]
         return [*self.features, *videos]
 
-    def with_samples(self, batch: Batch, offset: tf.Tensor) -> Batch:
-        negatives, log_weights = self._sampler.draw(offset)
-        excluded = batch["label"][:, None]
+    def samples(self, batch: Arrays, offset: float, precision: str) -> Arrays:
+        drawn, excluded = self._sampler.draw(offset), batch["label"][:, None]
         if self._mask_watched:
             # Serving never offers these, so the model need not learn to push them down.
             # A rewatch is another matter: it is a choice among videos that were all watched.
-            rewatch = tf.reduce_any(batch["history"] == excluded, axis=1, keepdims=True)
-            excluded = tf.concat([excluded, tf.where(rewatch, 0, batch["history"])], axis=1)
-        log_weights = exclude(log_weights, negatives, excluded)
-        if self._days_online is not None:
-            # Nobody turned down a video that did not exist yet.
-            existed = batch["age"][:, None] <= tf.gather(self._days_online, negatives)
-            log_weights = tf.where(existed, log_weights, NEVER)
-        return {**batch, "negatives": negatives, "log_weights": log_weights}
-
-    def losses(self, batch: Batch, inputs: Batch, *, training: bool) -> tf.Tensor:
-        users = self._user_vectors(inputs, training=training)
-        labels, negatives = inputs["label"], inputs["negatives"]
+            is_new = (batch["history"] != excluded).all(axis=1, keepdims=True)
+            excluded = np.hstack([excluded, batch["history"] * is_new])
+        log_weights = self._sampler.log_weights(drawn, excluded, batch["age"], precision)
+        samples = {"drawn": drawn, "log_weights": log_weights}
         if self._prior:
-            users, trust = users[:, : -self._prior_width], users[:, -self._prior_width :]
-            users = tf.concat([users, self._prior.at_own_time(trust, batch["age"])], axis=1)
-            labels = tf.concat([labels, self._prior.curves(batch["label"])], axis=1)
-            negatives = tf.concat([negatives, self._prior.curves(batch["negatives"])], axis=1)
-        losses = sampled_softmax_loss(users, labels, negatives, batch["log_weights"])
-        return losses * batch["weight"] / self._mean_weight
+            samples["period"] = self._prior.periods(batch["age"])
+            samples["label_curves"] = self._prior.curves(batch["label"])
+            samples["drawn_curves"] = self._prior.curves(drawn)
+        return samples
 
-    def outputs(self, inputs: Batch) -> dict[str, tf.Tensor]:
-        return {"user_vector": self._user_vectors(inputs, training=False)}
+    def losses(self, inputs: Tensors, precision: str) -> Tensor:
+        users = self._user_vectors(inputs, precision)
+        labels, drawn = inputs["label"], inputs["drawn"]
+        if self._prior:
+            users[-1] = self._prior.at_own_time(users[-1], inputs["period"])
+            labels = ops.concatenate([labels, inputs["label_curves"]], axis=1)
+            drawn = ops.concatenate([drawn, inputs["drawn_curves"]], axis=1)
+        joined = ops.concatenate(users, axis=1)
+        losses = sampled_softmax_loss(joined, labels, drawn, inputs["log_weights"])
+        return losses * inputs["weight"] / self._mean_weight
+
+    def outputs(self, inputs: Tensors) -> dict[str, Tensor]:
+        return {"user_vector": ops.concatenate(self._user_vectors(inputs, "float32"), axis=1)}
 
     def video_vectors(self) -> NDArray[np.float32]:
         """[videos, width], in the order of the vocabulary."""
-        vectors = self.embeddings.all_vectors(OUTPUT_SPACE)
+        vectors = self.embeddings.tables[OUTPUT_SPACE].vectors()
         return np.asarray(np.hstack([vectors, self._prior.now]) if self._prior else vectors)[1:]
 
     def taste_columns(self) -> range:
         """Those of a video's vector that say what it is like, and not how popular it is."""
-        return range(int(self._has_bias), self.embeddings.tables[OUTPUT_SPACE].shape[1])
+        return range(int(self._has_bias), self.embeddings.tables[OUTPUT_SPACE].width)
 
-    def _user_vectors(self, inputs: Batch, *, training: bool) -> tf.Tensor:
-        users = self.layers(dict(inputs), training=training)
+    def _user_vectors(self, inputs: Tensors, precision: str) -> list[Tensor]:
+        """In parts, of which the last is the trust in the prior, if there is one."""
+        users = self.layers(dict(inputs), precision=precision)
+        parts = [users]
         if self._prior:
-            users, trust = tf.split(users, [-1, self._prior_width], axis=1)
-            users = tf.concat([users, self._prior.trust(trust)], axis=1)
+            taste, trust = cut(users, [users.shape[1] - self._prior.width, self._prior.width], 1)
+            parts = [taste, self._prior.trust(trust)]
         # A constant 1 makes the first column of each video's vector its bias.
-        return tf.pad(users, [[0, 0], [1, 0]], constant_values=1) if self._has_bias else users
+        return [ops.ones_like(users[:, :1]), *parts] if self._has_bias else parts
 
 
-def _days_online(facts: VideoFacts, labels: NDArray[Any], ages: NDArray[Any]) -> tf.Variable | None:
-    """By id. Infinite where the upload time is unknown, and None if all are."""
-    if np.isnan(facts.days_online).all():
-        return None
-    days = np.nan_to_num(np.append(0, facts.days_online), nan=np.inf)
+def _days_online(facts: VideoFacts, labels: NDArray[Any], ages: NDArray[Any]) -> NDArray[Any]:
+    """By id. Infinite where the upload time is unknown."""
+    days = np.nan_to_num(np.append(np.nan, facts.days_online), nan=np.inf).astype(np.float32)
     np.maximum.at(days, labels, ages)  # An earlier watch proves an upload time wrong.
-    return tf.Variable(days, dtype=tf.float32, trainable=False)
+    return days

@@ -1,8 +1,13 @@
 """Draws the videos that stand for the whole catalogue in one step."""
 
+from typing import Any
+
 import numpy as np
-import tensorflow as tf
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+
+from nextwatch.arrays.aligned import aligned_empty
+from nextwatch.models.compiled import kernel
+from nextwatch.models.embeddings.kernels import Ids, Vectors
 
 FREQUENCY_POWER = 0.5
 """Between drawing all videos alike and drawing them as often as they are watched."""
@@ -10,40 +15,71 @@ NEVER = -1e4
 """A log weight whose exponential is 0 in float32, without the NaN that infinity brings."""
 
 
-class NegativeSampler(tf.Module):
+class NegativeSampler:
     """Args:
     frequencies: [videos], how often ids 1, 2, ... are labels.
     draws: Per step. A catalogue no larger than this is used whole, which is exact.
+    days_online: [videos + 1], how long each has existed at the end of the training window.
     """
 
-    def __init__(self, frequencies: ArrayLike, draws: int) -> None:
-        super().__init__()
+    def __init__(
+        self, frequencies: ArrayLike, draws: int, days_online: Vectors | None = None
+    ) -> None:
         shares = (np.asarray(frequencies, np.float64) + 1) ** FREQUENCY_POWER
-        if len(shares) <= draws:
+        self._is_whole = len(shares) <= draws
+        if self._is_whole:
             shares, draws = np.ones_like(shares), len(shares)
         shares /= shares.sum()
-        self._draws = draws
-        self._cumulative = tf.Variable(np.cumsum(shares)[:-1], trainable=False)
-        self._log_expected = tf.Variable(np.log(draws * shares), dtype=tf.float32, trainable=False)
+        self._draws, self._cumulative = draws, np.cumsum(shares)[:-1]
+        self._log_weights = np.append(0, -np.log(draws * shares)).astype(np.float32)
+        always = np.full(len(shares) + 1, np.inf, np.float32)
+        self._days_online = always if days_online is None else days_online
+        self._columns = np.zeros(len(shares) + 1, np.int32)
 
-    def draw(self, offset: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Distinct ids in rising order, and the log of how many videos each stands for.
+    def draw(self, offset: float) -> Ids:
+        """Id 0, which keeps a place for the label, and then the negatives in rising order.
 
         The draws are evenly spaced from `offset`, a uniform number in [0, 1). That is unbiased,
-        and varies less than independent draws.
+        and varies less than independent draws. A popular video can be drawn several times.
         """
-        points = (tf.range(self._draws, dtype=tf.float64) + offset) / self._draws
-        drawn, _, counts = tf.unique_with_counts(tf.searchsorted(self._cumulative, points, "right"))
-        return drawn + 1, tf.math.log(tf.cast(counts, tf.float32)) - tf.gather(
-            self._log_expected, drawn
-        )
+        points = (np.arange(self._draws) + (0.5 if self._is_whole else offset)) / self._draws
+        return np.append(0, np.searchsorted(self._cumulative, points, "right") + 1).astype(np.int32)
+
+    def log_weights(self, drawn: Ids, excluded: Ids, ages: Vectors, precision: str) -> NDArray[Any]:
+        """[batch, drawn], the log of how many videos each negative stands for.
+
+        That corrects for its sampling probability. It is `NEVER` for an example's `excluded` ids
+        [batch, n], and for videos that did not exist yet, which nobody turned down.
+        """
+        values = np.append(self._log_weights[drawn], NEVER).astype(precision)
+        weights = aligned_empty((len(ages), len(drawn)), precision)
+        days, bits = self._days_online[drawn], f"u{values.itemsize}"  # Numba has no bfloat16.
+        _fill(weights.view(bits), values.view(bits), drawn, days, excluded, ages, self._columns)
+        return weights
 
 
-def exclude(log_weights: tf.Tensor, negatives: tf.Tensor, excluded: tf.Tensor) -> tf.Tensor:
-    """Takes each example's `excluded` ids [batch, n] out of its negatives. Gives [batch, drawn]."""
-    places = tf.reshape(tf.searchsorted(negatives, tf.reshape(excluded, [-1])), tf.shape(excluded))
-    places = tf.minimum(places, tf.size(negatives) - 1)
-    hits = tf.cast(tf.where(tf.gather(negatives, places) == excluded), tf.int32)
-    cells = tf.stack([hits[:, 0], tf.gather_nd(places, hits)], axis=1)
-    shape = [tf.shape(excluded)[0], tf.size(negatives)]
-    return log_weights + tf.scatter_nd(cells, tf.fill([tf.shape(cells)[0]], NEVER), shape)
+@kernel
+def _fill(
+    weights: NDArray[Any],
+    values: NDArray[Any],
+    drawn: Ids,
+    days_online: Vectors,
+    excluded: Ids,
+    ages: Vectors,
+    columns: Ids,
+) -> None:
+    """`columns` is scratch space: zero for every id, before and after."""
+    never = values[-1]
+    for column, video in enumerate(drawn):
+        columns[video] = column
+    for example, age in enumerate(ages):
+        for column in range(len(drawn)):
+            value = values[column]
+            weights[example, column] = never if age > days_online[column] else value
+        for video in excluded[example]:
+            column = columns[video]
+            while column and drawn[column] == video:
+                weights[example, column] = never
+                column -= 1
+    for video in drawn:
+        columns[video] = 0

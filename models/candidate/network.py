@@ -66,7 +66,7 @@ class CandidateNetwork(Network):
 
     def build(self, config: Settings, materials: Materials) -> tuple["Model", Ids]:
         from nextwatch.models.candidate.model import OUTPUT_SPACE, CandidateModel, VideoFacts
-        from nextwatch.models.layers.embeddings import descriptor_space
+        from nextwatch.models.embeddings.embeddings import descriptor_space
 
         config, videos = config.require(CandidateTrainerSettings), materials.ids[VIDEO_SPACE]
         shared, facts = videos[:0], None

@@ -1,6 +1,6 @@
 """Turns a watch history into a vector of fixed width.
 
-The layers take the `sums` [batch, stretches, width] of the history's stretches, newest first, and
+The layers take the `sums` [stretches, batch, width] of the history's stretches, newest first, and
 their `counts` [batch, stretches]. An empty history gives zero.
 """
 
@@ -10,7 +10,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from nextwatch.models.layers.tower import Tensor, levelled
+from nextwatch.models.layers.inputs import Tensor
+from nextwatch.models.layers.tower import levelled
 
 RECENCY_SCALES = (0.5, 3.0, 12.0, 1000.0)
 """How many watches back each bag reaches before training: from the last one to all of them."""
@@ -36,14 +37,14 @@ class PlainPooling(keras.layers.Layer):
 
     def call(self, sums: Tensor, counts: Tensor) -> Tensor:
         if self.how == "max":
-            largest = ops.max(sums - 1e9 * (1 - counts[:, :, None]), axis=1)
+            largest = ops.max(sums - 1e9 * (1 - ops.transpose(counts)[:, :, None]), axis=0)
             return ops.where(ops.any(counts > 0, axis=1, keepdims=True), largest, 0.0)
-        total = ops.squeeze(sums, axis=1)
+        total = ops.squeeze(sums, axis=0)
         return total if self.how == "sum" else total / ops.maximum(counts, 1.0)
 
 
 class RecencyBags(keras.layers.Layer):
-    """Several averages, with a learned weight for each stretch. Gives [batch, bags * width]."""
+    """Several averages, with a learned weight for each stretch. Gives [bags, batch, width]."""
 
     def __init__(self, starts: Sequence[int]) -> None:
         super().__init__()
@@ -54,6 +55,7 @@ class RecencyBags(keras.layers.Layer):
 
     def call(self, sums: Tensor, counts: Tensor) -> Tensor:
         weights = ops.exp(self.log_weights)  # [bags, stretches]
-        totals = ops.matmul(counts, ops.transpose(weights)) + 1e-9
-        bags = levelled(ops.matmul(weights / totals[:, :, None], sums))
-        return ops.reshape(bags, (-1, bags.shape[1] * bags.shape[2]))
+        totals = ops.matmul(weights, ops.transpose(counts))
+        bags = ops.matmul(weights, ops.reshape(sums, (sums.shape[0], -1)))
+        bags = ops.reshape(bags, (len(RECENCY_SCALES), -1, sums.shape[2]))
+        return levelled(bags, totals[:, :, None])

@@ -5,8 +5,10 @@ each. Here the curve is counted instead, and the network learns how far to trust
 """
 
 import numpy as np
-import tensorflow as tf
+from keras import ops
 from numpy.typing import NDArray
+
+from nextwatch.models.layers.inputs import Tensor
 
 PERIODS = 24
 """The window is cut into this many stretches with equal numbers of examples."""
@@ -16,7 +18,7 @@ SMOOTHING = 0.3
 """Watches added to every video, so that one without any has a finite logarithm."""
 
 
-class PopularityPrior(tf.Module):
+class PopularityPrior:
     """Extends user and video vectors, so that their dot product includes the prior.
 
     Args:
@@ -27,7 +29,6 @@ class PopularityPrior(tf.Module):
     width = len(HALF_LIVES)
 
     def __init__(self, labels: NDArray[np.int32], ages: NDArray[np.float32], videos: int) -> None:
-        super().__init__()
         self._ends = np.quantile(ages, np.arange(1, PERIODS) / PERIODS).astype(np.float32)
         periods = np.searchsorted(self._ends, ages).astype(np.int8)  # 0 is the newest
         decay = 0.5 ** (1 / np.array(HALF_LIVES, np.float32))
@@ -39,23 +40,27 @@ class PopularityPrior(tf.Module):
             watches = np.bincount(labels[periods == period], minlength=videos + 1)
             counts *= decay
             counts += watches[:, None]
-        self._curves = tf.Variable(curves.reshape(videos + 1, -1), trainable=False)
+        curves[0] = 0
+        self._curves = curves.reshape(videos + 1, -1)
         self.now = _log_popularity(counts)
         """[videos + 1, width], at the end of the window."""
 
     @staticmethod
-    def trust(outputs: tf.Tensor) -> tf.Tensor:
+    def trust(outputs: Tensor) -> Tensor:
         """Scales the network's outputs, so that training starts near plain popularity."""
         return 0.8 / len(HALF_LIVES) + 0.1 * outputs
 
-    def at_own_time(self, trust: tf.Tensor, ages: tf.Tensor) -> tf.Tensor:
-        """Puts `trust` [batch, width] in the columns of `curves` for each example's period."""
-        period = tf.one_hot(tf.searchsorted(self._ends, ages), PERIODS)
-        return tf.reshape(period[:, :, None] * trust[:, None, :], [-1, PERIODS * self.width])
+    def periods(self, ages: NDArray[np.float32]) -> NDArray[np.float32]:
+        """[batch, periods], one-hot."""
+        return np.eye(PERIODS, dtype=np.float32)[np.searchsorted(self._ends, ages)]
 
-    def curves(self, ids: tf.Tensor) -> tf.Tensor:
+    def at_own_time(self, trust: Tensor, periods: Tensor) -> Tensor:
+        """Puts `trust` [batch, width] in the columns of `curves` for each example's period."""
+        return ops.reshape(periods[:, :, None] * trust[:, None, :], (-1, PERIODS * self.width))
+
+    def curves(self, ids: NDArray[np.int32]) -> NDArray[np.float32]:
         """[ids, periods * width]"""
-        return tf.cast(tf.gather(self._curves, ids), tf.float32)
+        return self._curves.take(ids, axis=0).astype(np.float32)
 
 
 def _log_popularity(counts: NDArray[np.float32]) -> NDArray[np.float32]:

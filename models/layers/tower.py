@@ -1,23 +1,28 @@
 """The stack of ReLU layers that both networks are built on."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import keras
+import numpy as np
 from keras import ops
 
+from nextwatch.arrays.columns import Arrays
+from nextwatch.models.layers.inputs import Tensor, Tensors
 from nextwatch.schemas.features import Feature, Kind
 from nextwatch.schemas.sections import NetworkSettings
 
-Tensor = Any
-"""A tensor of any Keras backend."""
-
 _ALIVE = keras.initializers.Constant(0.01)
 """With a bias of zero, a ReLU would never learn from a user about whom nothing is known."""
+_TINY = 1e-12
+"""Keeps the gradient of an empty bag finite."""
+_DROPOUT = "dropout"
+_DROPOUT_MASKS = 1 << 18
 
 
 class Tower(keras.layers.Layer):
-    """Joins features, [batch, any width] each, into [batch, outputs].
+    """Joins features, each [batch, any width] or a stack of those, into [batch, outputs].
+
+    It draws nothing itself. In training, its inputs also hold the arrays of `noise`.
 
     Args:
         outputs: The width of a last linear layer. With None, the last ReLU layer is the output.
@@ -30,51 +35,84 @@ class Tower(keras.layers.Layer):
         outputs: int | None,
         settings: NetworkSettings,
     ) -> None:
-        super().__init__()
+        super().__init__(autocast=False)
         self.features = tuple(features)
         self.levels, self.blank_share = settings.linear_path, settings.blank_share
-        self.seeds = keras.random.SeedGenerator()
-        self.dropout = keras.layers.Dropout(settings.dropout)
+        self.dropout, self._kept = settings.dropout, np.empty(0)
         self.stack = [
-            keras.layers.Dense(
+            AnyPrecisionDense(
                 width, activation="relu", kernel_initializer="he_uniform", bias_initializer=_ALIVE
             )
             for width in layers
         ]
         if outputs:
-            self.stack.append(keras.layers.Dense(outputs))
+            self.stack.append(AnyPrecisionDense(outputs))
         self.linear = (
-            keras.layers.Dense(outputs, use_bias=False) if settings.linear_path and layers else None
+            AnyPrecisionDense(outputs, use_bias=False) if settings.linear_path and layers else None
         )
 
-    def call(self, inputs: Mapping[str, Tensor], training: bool = False) -> Tensor:
-        joined = hidden = self.dropout(self._join(inputs, training), training=training)
+    def call(self, inputs: Tensors, precision: str = "float32") -> Tensor:
+        """The matrices are multiplied in `precision`. The result is float32."""
+        joined = self._join(inputs, precision)
+        hidden = joined = joined * inputs[_DROPOUT] if _DROPOUT in inputs else joined
         for layer in self.stack:
             hidden = layer(hidden)
-        return hidden + self.linear(joined) if self.linear else hidden
+        outputs = ops.cast(hidden, "float32")
+        return outputs + ops.cast(self.linear(joined), "float32") if self.linear else outputs
 
-    def _join(self, inputs: Mapping[str, Tensor], training: bool) -> Tensor:
+    def noise(self, examples: int, random: np.random.Generator, precision: str) -> Arrays:
         """A request may lack all of a user's attributes, or all context, so training does too."""
+        noise: Arrays = {
+            group: (random.random((examples, 1)) >= self.blank_share).astype(np.float32)
+            for group in dict.fromkeys(map(_group, self.features))
+            if group
+        }
+        if self.dropout:
+            # Each mask is a window on one long draw. Fresh ones would take a tenth of the step.
+            size = examples * self.stack[0].kernel.shape[0]
+            if len(self._kept) != size + _DROPOUT_MASKS:
+                kept = random.random(size + _DROPOUT_MASKS, np.float32) >= self.dropout
+                self._kept = (kept / (1 - self.dropout)).astype(precision)
+            start = random.integers(_DROPOUT_MASKS)
+            noise[_DROPOUT] = self._kept[start : start + size].reshape(examples, -1)
+        return noise
+
+    def _join(self, inputs: Tensors, precision: str) -> Tensor:
         groups: dict[str | None, list[Tensor]] = {}
         for feature in self.features:
-            group = feature.name.partition("__")[0] if feature.optional else None
             values = inputs[feature.name]
             if self.levels and feature.kind in (Kind.ID, Kind.BAG):
                 values = levelled(values)
-            groups.setdefault(group, []).append(values)
-        parts = []
-        for group, members in groups.items():
-            part = ops.concatenate(members, axis=1)
-            if group and training:
-                lots = keras.random.uniform((ops.shape(part)[0], 1), seed=self.seeds)
-                part = part * ops.cast(lots >= self.blank_share, part.dtype)
-            parts.append(part)
-        return ops.concatenate(parts, axis=1)
+            if (group := _group(feature)) in inputs:
+                values *= inputs[group]
+            values = ops.cast(values, precision)
+            parts = ops.unstack(values) if ops.ndim(values) == 3 else [values]
+            groups.setdefault(group, []).extend(parts)
+        return ops.concatenate([part for parts in groups.values() for part in parts], axis=1)
 
 
-def levelled(vectors: Tensor) -> Tensor:
-    """Holds vectors below a root mean square of 1, so that no input drowns the others.
+class AnyPrecisionDense(keras.layers.Dense):
+    """Computes in the type of its input, from weights that stay float32."""
+
+    def __init__(self, units: int, **options: object) -> None:
+        super().__init__(units, autocast=False, **options)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        outputs = ops.matmul(inputs, ops.cast(self.kernel, inputs.dtype))
+        if self.use_bias:
+            outputs = ops.add(outputs, ops.cast(self.bias, inputs.dtype))
+        return self.activation(outputs)
+
+
+def _group(feature: Feature) -> str | None:
+    """The input that blanks the feature, with the others that a request gives or lacks with it."""
+    return f"{feature.name.partition('__')[0]}_is_given" if feature.optional else None
+
+
+def levelled(sums: Tensor, counts: Tensor = 1.0) -> Tensor:
+    """Holds `sums / counts` below a root mean square of 1, so that no input drowns the others.
 
     Small ones stay small: they belong to ids of which little is known.
     """
-    return vectors * ops.rsqrt(1 + ops.mean(ops.square(vectors), axis=-1, keepdims=True))
+    squares = ops.sum(sums * sums, axis=-1, keepdims=True) / sums.shape[-1]
+    return sums * ops.rsqrt(counts * counts + squares + _TINY)

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from keras import ops
 from numpy.typing import NDArray
 
-from nextwatch.models.layers.embeddings import Batch, Embeddings
+from nextwatch.models.embeddings.embeddings import Embeddings
+from nextwatch.models.layers.inputs import Tensor, Tensors
 from nextwatch.models.model import Model
 from nextwatch.models.ranker.layers import RankerLayers
 from nextwatch.models.ranker.objectives import OBJECTIVES
@@ -51,19 +51,19 @@ class RankerModel(Model):
         shapes = {space: (ids, sizes.widths[space]) for space, ids in vocabularies.items()}
         self.embeddings = Embeddings(shapes, config.seed)
 
-    def losses(self, batch: Batch, inputs: Batch, *, training: bool) -> tf.Tensor:
-        logits = self.layers(dict(inputs), training=training)
-        seconds = batch["watch_time"]
+    def losses(self, inputs: Tensors, precision: str) -> Tensor:
+        logits = self.layers(dict(inputs), precision=precision)
+        seconds = inputs["watch_time"]
         seconds = ops.where(ops.isnan(seconds), self._usual_seconds, seconds)
         return sum(
             positive * ops.softplus(-logits[:, head]) + negative * ops.softplus(logits[:, head])
             for head, (positive, negative) in enumerate(
-                self._weights({**batch, "watch_time": seconds})
+                self._weights({**inputs, "watch_time": seconds})
             )
         )
 
-    def outputs(self, inputs: Batch) -> dict[str, tf.Tensor]:
-        odds = tf.exp(tf.minimum(self.layers(dict(inputs)), _LARGEST_LOGIT))
+    def outputs(self, inputs: Tensors) -> dict[str, Tensor]:
+        odds = ops.exp(ops.minimum(self.layers(dict(inputs)), _LARGEST_LOGIT))
         return {own.name: odds[:, head] for head, own in enumerate(self._objectives)}
 
     def _weights(self, outcomes: Outcomes) -> list[tuple[Any, Any]]:

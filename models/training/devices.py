@@ -1,22 +1,27 @@
 """What the networks run on, and what keeps TensorFlow off the GPUs otherwise.
 
 TensorFlow settles its devices for the whole process at its first operation, and by default takes
-all the memory of every GPU then. So the first of `training_devices` and `hide_gpus` decides.
+all the memory of every GPU then. So the first of `training_device` and `hide_gpus` decides.
 """
 
-from collections.abc import Sequence
+import ctypes
+import os
 from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
 
 import tensorflow as tf
 
 from nextwatch.errors import InputError
 
 
-def training_devices(wanted: str) -> list[str]:
-    """For the setting `device`: TensorFlow's names of all the GPUs, or else of the CPU."""
+def training_device(wanted: str) -> str:
+    """For the setting `device`: TensorFlow's name of the first GPU, or else of the CPU."""
+    _leave_a_core()
     if wanted == "cpu":
         hide_gpus()
     else:
+        _load_cusolver()
         _grow_gpu_memory()
     gpus = [] if wanted == "cpu" else tf.config.list_logical_devices("GPU")
     if wanted == "gpu" and not gpus:
@@ -27,13 +32,29 @@ def training_devices(wanted: str) -> list[str]:
             else "device is gpu, but TensorFlow finds none. It needs NVIDIA's driver, and the CUDA "
             "libraries that `make install-gpu` brings"
         )
-    return [device.name for device in gpus or tf.config.list_logical_devices("CPU")[:1]]
+    return str((gpus or tf.config.list_logical_devices("CPU"))[0].name)
 
 
 def hide_gpus() -> None:
     """For the rest of the process, unless TensorFlow has started already."""
     with suppress(RuntimeError):
         tf.config.set_visible_devices([], "GPU")
+
+
+def _leave_a_core() -> None:
+    """For the embedding rows. An op that is split over all cores waits for the one they have."""
+    if not tf.config.threading.get_intra_op_parallelism_threads():
+        with suppress(RuntimeError):
+            cores = len(os.sched_getaffinity(0))
+            tf.config.threading.set_intra_op_parallelism_threads(max(cores - 1, 1))
+
+
+def _load_cusolver() -> None:
+    """TensorFlow looks in all of NVIDIA's packages but this one, and without it finds no GPU."""
+    for folder in getattr(find_spec("nvidia"), "submodule_search_locations", ()):
+        for library in Path(folder).glob("cusolver/lib/libcusolver.so.*"):
+            with suppress(OSError):  # TensorFlow then finds no GPU, and logs why.
+                ctypes.CDLL(str(library))
 
 
 def _grow_gpu_memory() -> None:
@@ -60,16 +81,9 @@ def cpu_session() -> tf.compat.v1.Session:
     return tf.compat.v1.Session(graph=tf.Graph(), config=settings)
 
 
-def describe(devices: Sequence[str]) -> str:
-    """Such as "CPU", or "GPU:0 (NVIDIA L4), GPU:1 (NVIDIA L4)"."""
-    if "GPU" not in devices[0]:
+def describe(device: str) -> str:
+    """Such as "CPU", or "GPU (NVIDIA L4)"."""
+    if "GPU" not in device:
         return "CPU"
-    details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
-    return ", ".join(f"GPU:{n} ({own.get('device_name')})" for n, own in enumerate(details))
-
-
-def strategy(devices: Sequence[str]) -> tf.distribute.Strategy:
-    """Weights stay on the first device, since a step needs only a few rows of the large tables."""
-    if len(devices) < 2:
-        return tf.distribute.get_strategy()
-    return tf.distribute.experimental.CentralStorageStrategy(devices, devices[0])
+    details = tf.config.experimental.get_device_details(tf.config.get_visible_devices("GPU")[0])
+    return f"GPU ({details.get('device_name')})"

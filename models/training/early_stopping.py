@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import tensorflow as tf
 
 from nextwatch.arrays.columns import Floats
+from nextwatch.models.model import Model
 
 FEWEST_STEPS = 300
 """A deep network can stand still for about this long before it starts to learn."""
@@ -16,15 +16,17 @@ CUTS = 2
 
 class EarlyStopping:
     """Args:
-    variables: What is learned. A stall, and the end, take them back to their best values.
+    model: A stall, and the end, take it back to its best weights.
     epoch: The steps in one pass over the examples.
     """
 
-    def __init__(self, variables: Sequence[tf.Variable], epoch: int, most_epochs: float) -> None:
+    def __init__(self, model: Model, epoch: int, most_epochs: float) -> None:
         self.most_steps = math.ceil(most_epochs * epoch)
         self._interval = min(max(epoch // 4, 30), 2_000)
-        self._variables = variables
-        self._best = list[tf.Tensor]()
+        self._layers = model.layers
+        self._tables = [table.values for table in model.embeddings.tables.values()]
+        self._best_layers = list[Floats]()
+        self._best_tables = [np.empty_like(table) for table in self._tables]
         self._best_loss = math.inf
         self._step = self._waiting_since = self._cuts = 0
 
@@ -43,11 +45,16 @@ class EarlyStopping:
         patience = max(2 * self._interval, self._step // 10)
         if loss < self._best_loss:
             self._best_loss, self._waiting_since = loss, self._step
-            self._best.clear()  # First, so that large tables are never held three times.
             if not self.done:
-                with tf.device("CPU"):
-                    self._best += map(tf.identity, self._variables)
+                self._best_layers = self._layers.get_weights()
+                _copy(self._tables, self._best_tables)
         elif self.done or self._step >= max(FEWEST_STEPS, self._waiting_since + patience):
-            for variable, values in zip(self._variables, self._best, strict=False):
-                variable.assign(values)
+            if self._best_layers:
+                self._layers.set_weights(self._best_layers)
+                _copy(self._best_tables, self._tables)
             self._waiting_since, self._cuts = self._step, self._cuts + 1
+
+
+def _copy(sources: Sequence[Floats], targets: Sequence[Floats]) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        target[:] = source

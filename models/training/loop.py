@@ -2,18 +2,17 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
-import tensorflow as tf
 
-from nextwatch.arrays.columns import Flags, Floats
+from nextwatch.arrays.columns import Arrays, Flags, Floats
 from nextwatch.models import sizes
-from nextwatch.models.layers.embeddings import Batch
 from nextwatch.models.model import Model
+from nextwatch.models.training.backend import Backend
 from nextwatch.models.training.early_stopping import FEWEST_STEPS, RATE_CUT, EarlyStopping
 from nextwatch.models.training.step import TrainingStep
-from nextwatch.models.training.training_set import Block, Feed, TrainingSet
+from nextwatch.models.training.training_set import TrainingSet, whole_batches
 from nextwatch.progress import report_progress
 from nextwatch.schemas.sections import NetworkSettings
 from nextwatch.schemas.summary import Check
@@ -37,13 +36,12 @@ class TrainingLoop:
         settings: NetworkSettings,
         batch_size: int,
         seed: int,
-        devices: Sequence[str] = (),
+        backend: Backend,
     ) -> None:
-        self._examples, self._settings = examples, settings
+        self.examples, self._settings = examples, settings
         self._random = np.random.default_rng(seed)
-        replicas = max(len(devices), 1)
-        self._batch_size = math.ceil(batch_size / replicas) * replicas
-        self.training_step = TrainingStep(model, examples.first(2), settings, seed, devices)
+        self._batch_size = batch_size
+        self.training_step = TrainingStep(model, examples.first(2), settings, seed, backend)
         self.checks: list[Check] = []
         self.steps = 0
         self._seconds = self._validation_seconds = 0.0
@@ -58,7 +56,7 @@ class TrainingLoop:
 
     @property
     def passes(self) -> float:
-        return self.steps * self._batch_size / len(self._examples)
+        return self.steps * self._batch_size / len(self.examples)
 
     def train(self) -> None:
         """From scratch, until the validation loss has stalled at every rate."""
@@ -66,20 +64,20 @@ class TrainingLoop:
         if not held.any():
             self._check(self._run(self._feed(~held), _falling(FEWEST_STEPS)))
             return
-        self._stop_early(~held, self._examples.subset(held))
+        self._stop_early(~held, self.examples.subset(held))
         if self._settings.catch_up:
             self.catch_up(held)
 
     def speed(self, steps: int) -> float:
         """Examples per second over that many steps, once the step is compiled."""
-        feed = self._feed(np.ones(len(self._examples), np.bool_))
+        feed = self._feed(np.ones(len(self.examples), np.bool_))
         self._run(feed, _falling(2))
         started = time.perf_counter()
         self._run(feed, _falling(steps))
         return steps * self._batch_size / (time.perf_counter() - started)
 
     def newest(self, share: float) -> Flags:
-        ages = self._examples.targets["age"]
+        ages = self.examples.targets["age"]
         return np.asarray(ages <= np.quantile(ages, share))
 
     def catch_up(self, new: Flags, fewest_steps: int = 1) -> None:
@@ -93,18 +91,19 @@ class TrainingLoop:
     def carry_on(self, new: Flags, passes: float) -> None:
         """From an earlier night's weights, which took that many `passes` to learn from scratch."""
 
-        def blocks() -> Iterator[Block]:
+        def batches() -> Iterator[Arrays]:
             while True:
                 chosen = new | (self._random.random(len(new), np.float32) < _WARM_OLDER)
                 chosen |= not chosen.any()
-                yield next(self._examples.batches(chosen, self._batch_size, self._random))
+                blocks = self.examples.shuffled_blocks(chosen, self._batch_size, self._random)
+                yield from next(blocks)
 
         steps = math.ceil(_WARM_STEPS * passes * len(new) / self._batch_size)
-        self._check(self._run(Feed(blocks()), _WARM_PACE * _falling(steps)))
+        self._check(self._run(batches(), _WARM_PACE * _falling(steps)))
 
-    def _stop_early(self, chosen: Flags, validation: Batch) -> None:
+    def _stop_early(self, chosen: Flags, validation: Arrays) -> None:
         epochs, feed = sizes.most_epochs(self._settings, len(chosen)), self._feed(chosen)
-        stopping = EarlyStopping(self.training_step.variables, self._steps_in(chosen), epochs)
+        stopping = EarlyStopping(self.training_step.model, self._steps_in(chosen), epochs)
         while not stopping.done:
             paces = stopping.next_paces()
             training_loss, loss = self._run(feed, paces), self._validation_loss(validation)
@@ -118,7 +117,7 @@ class TrainingLoop:
 
     def _validation_slice(self) -> Flags:
         """The newest examples of half the users. The other half keeps the newest videos known."""
-        ages, lots = self._examples.targets["age"], self._examples.targets["user_lot"]
+        ages, lots = self.examples.targets["age"], self.examples.targets["user_lot"]
         wanted = min(int(VALIDATION_SHARE * len(ages)), MOST_VALIDATION)
         eligible = np.flatnonzero(lots < 0.5)
         held = np.zeros(len(ages), np.bool_)
@@ -126,31 +125,26 @@ class TrainingLoop:
             held[eligible[np.argpartition(ages[eligible], wanted - 1)[:wanted]]] = True
         return held
 
-    def _feed(self, chosen: Flags) -> Feed:
-        return Feed(self._examples.batches(chosen, self._batch_size, self._random))
+    def _feed(self, chosen: Flags) -> Iterator[Arrays]:
+        return self.examples.batches(chosen, self._batch_size, self._random)
 
-    def _run(self, feed: Feed, paces: Floats) -> float:
+    def _run(self, feed: Iterator[Arrays], paces: Floats) -> float:
         """A step at each share of the learning rates. Returns the mean loss."""
-        started, total, done = time.perf_counter(), 0.0, 0
-        while done < len(paces):
-            block, batches = feed.take(len(paces) - done)
-            own_paces = tf.constant(paces[done : done + len(batches)], tf.float32)
-            loss = self.training_step.train(block, tf.constant(batches), own_paces)
-            total += float(loss) * len(batches)
-            done += len(batches)
-        self.steps += done
+        started = time.perf_counter()
+        total = self.training_step.train((next(feed), float(pace)) for pace in paces)
+        self.steps += len(paces)
         self._seconds += time.perf_counter() - started
-        return total / done
+        return total / (len(paces) * self._batch_size)
 
-    def _validation_loss(self, validation: Batch) -> float:
-        started, total, count = time.perf_counter(), 0.0, len(validation["age"])
-        starts = range(0, count, _VALIDATION_BATCH)
-        for number, start in enumerate(starts):
-            batch = {name: v[start : start + _VALIDATION_BATCH] for name, v in validation.items()}
-            offset = tf.constant((number + 0.5) / len(starts), tf.float64)
-            total += float(self.training_step.loss(batch, offset))
+    def _validation_loss(self, validation: Arrays) -> float:
+        started, count = time.perf_counter(), len(validation["age"])
+        parts = math.ceil(count / _VALIDATION_BATCH)
+        batches = whole_batches(validation, np.arange(count), math.ceil(count / parts))
+        losses = [
+            self.training_step.losses(own, (n + 0.5) / parts) for n, own in enumerate(batches)
+        ]
         self._validation_seconds += time.perf_counter() - started
-        return total / count
+        return float(np.concatenate(losses)[:count].mean(dtype=np.float64))
 
     def _check(self, training_loss: float, validation_loss: float | None = None) -> None:
         self.checks.append(

@@ -1,123 +1,112 @@
-"""One step of training, for either model."""
+"""One step of training, for either model and on any device."""
 
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
 
 import keras
-import tensorflow as tf
+import numpy as np
+from numpy.typing import NDArray
 
-from nextwatch.models.layers.embeddings import Batch, Lookup, Rows, embed
-from nextwatch.models.model import Model
-from nextwatch.models.training.devices import strategy, training_devices
-from nextwatch.models.training.sparse_adagrad import RowGradients, SparseAdagrad, joined
-from nextwatch.schemas.features import Kind
+from nextwatch.arrays.columns import Arrays
+from nextwatch.models.embeddings.embeddings import Bags
+from nextwatch.models.layers.inputs import Tensor, Tensors
+from nextwatch.models.model import Model, inputs_of, numbers
+from nextwatch.models.training.backend import Backend
+from nextwatch.models.training.packing import Packing
 from nextwatch.schemas.sections import NetworkSettings
 
-Plan = tuple[Batch, Mapping[str, Lookup]]
-"""A batch with its samples, and the rows that it needs."""
+Item = TypeVar("Item")
 
 
 class TrainingStep:
-    """Trains the network with Adam, and the rows that each batch touches with Adagrad.
-
-    With several `devices`, each takes an equal part of every batch, and the gradients are summed.
-    """
+    """Trains the layers with Adam on the device, and the batch's rows with Adagrad on the host."""
 
     def __init__(
-        self,
-        model: Model,
-        example: Batch,
-        settings: NetworkSettings,
-        seed: int,
-        devices: Sequence[str] = (),
+        self, model: Model, example: Arrays, settings: NetworkSettings, seed: int, backend: Backend
     ) -> None:
         """`example` is any batch, from which the layers learn their shapes."""
-        self.model, self._settings = model, settings
-        self.devices = devices or training_devices("auto")
-        self._strategy = strategy(self.devices)
+        self.model, self.backend, self._settings = model, backend, settings
+        self._random = np.random.default_rng(seed)
         model.outputs(model.inputs(example))
-        self._weights = model.layers.trainable_variables
-        self._dense = keras.optimizers.Adam(beta_2=0.99)
-        self._dense.build(self._weights)
-        self.sparse = SparseAdagrad(model.embeddings.tables)
-        self._random = tf.random.Generator.from_seed(seed)
-        # With any number of examples and bags of any width, so that each is traced only once.
-        bags = {feature.name for feature in model.features if feature.kind is Kind.BAG}
-        examples = {
-            name: tf.TensorSpec([None, None] if name in bags else [None, *v.shape[1:]], v.dtype)
-            for name, v in example.items()
-        }
-        steps = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.float32)]
-        self.train = tf.function(self._train, [examples, *steps], autograph=False)
-        self.loss = tf.function(
-            self._loss, [examples, tf.TensorSpec([], tf.float64)], autograph=False
-        )
+        self._training, self._validation = Feeder(model, backend), Feeder(model, backend)
+        self._loss = backend.evaluator(self._validation.losses, model.layers)
+        adam = keras.optimizers.Adam(beta_2=0.99)
+        self._step = backend.trainer(self._training.losses, model.layers, adam)
 
-    @property
-    def variables(self) -> list[tf.Variable]:
-        """Everything that is learned."""
-        return [*self._weights, *self.model.embeddings.tables.values()]
+    def train(self, steps: Iterable[tuple[Arrays, float]]) -> float:
+        """A step on each batch, at its share of the learning rates. Returns the summed loss.
 
-    def _train(self, examples: Batch, batches: tf.Tensor, paces: tf.Tensor) -> tf.Tensor:
-        """A step for each row of `batches` [steps, batch], which index `examples`.
-
-        `paces` [steps] scale the learning rates. Returns the mean loss. The loop is in the graph,
-        so Python runs once for all the steps.
+        While the device works on one batch, the host updates the rows of the one before and reads
+        those of the next. So rows are always exactly one step stale, whichever is the faster.
         """
-        model, last = self.model, tf.size(paces) - 1
+        settings, total = self._settings, 0.0
+        waiting = deque[tuple[dict[str, Bags], float, Future[tuple[float, Arrays]]]]()
 
-        def plan(step: tf.Tensor) -> list[Plan]:
-            offset, plans = self._random.uniform([], dtype=tf.float64), list[Plan]()
-            for part in range(len(self.devices)):
-                rows = batches[step, part :: len(self.devices)]
-                batch = {name: tf.gather(values, rows) for name, values in examples.items()}
-                batch = dict(model.with_samples(batch, offset))
-                plans.append((batch, model.embeddings.locate(model.training_features, batch)))
-            return plans
+        def finish() -> float:
+            located, pace, computed = waiting.popleft()
+            loss, gradients = computed.result()
+            self.model.embeddings.descend(located, gradients, pace * settings.embedding_rate)
+            return float(loss)
 
-        def body(step: tf.Tensor, total: tf.Tensor, planned: list[Plan]) -> tuple[object, ...]:
-            # The next plan needs no weight, so another core makes it during this step.
-            following = plan(tf.minimum(step + 1, last))
-            return step + 1, total + self._step(planned, paces[step]), following
+        with ThreadPoolExecutor(1, "layers") as device:
+            for plan, pace in ahead((self._plan(batch), pace) for batch, pace in steps):
+                inputs, rate = self._training.on_device(plan), pace * settings.learning_rate
+                waiting.append((plan.located, pace, device.submit(self._step, *inputs, rate)))
+                total += finish() if len(waiting) > 1 else 0
+            return total + (finish() if waiting else 0)
 
-        with tf.device(self.devices[0]):
-            _, total, _ = tf.while_loop(lambda step, *_: step <= last, body, (0, 0.0, plan(0)))
-        return total / tf.cast(tf.size(batches), tf.float32)
+    def losses(self, batch: Arrays, offset: float) -> NDArray[np.float32]:
+        """Of each example, the same for the same weights and offset. Batches are of one size."""
+        plan = self._validation.plan(batch, offset)
+        return np.asarray(self._loss(*self._validation.on_device(plan)))
 
-    def _step(self, plans: Sequence[Plan], pace: tf.Tensor) -> tf.Tensor:
-        rows = [self.model.embeddings.gather(lookups) for _, lookups in plans]
+    def _plan(self, batch: Arrays) -> "Plan":
+        tower, random = self.model.layers.tower, self._random
+        noise = tower.noise(len(batch["age"]), random, self.backend.precision)
+        return self._training.plan(batch | noise, random.random())
 
-        def on_replica() -> tuple[object, ...]:
-            replica = tf.get_static_value(
-                tf.distribute.get_replica_context().replica_id_in_sync_group
-            )
-            return self._gradients(plans[replica][0], rows[replica])
 
-        results = self._strategy.run(tf.autograph.experimental.do_not_convert(on_replica))
-        losses, dense, sparse = zip(
-            *self._strategy.experimental_local_results(results), strict=True
-        )
-        self._dense.learning_rate.assign(pace * self._settings.learning_rate)
-        self._dense.apply([tf.add_n(own) for own in zip(*dense, strict=True)], self._weights)
-        for space in rows[0]:
-            parts = [
-                RowGradients(own[space].lookup.ids, own[space].vectors, gradients[space])
-                for own, gradients in zip(rows, sparse, strict=True)
-            ]
-            self.sparse.apply(space, joined(parts), pace * self._settings.embedding_rate)
-        return tf.add_n(losses)
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Another thread makes each item while the one before is in use."""
+    with ThreadPoolExecutor(1, "ahead") as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
 
-    def _gradients(self, batch: Batch, rows: Mapping[str, Rows]) -> tuple[object, ...]:
-        """The summed loss, and its gradients for the network's weights and for the rows."""
-        model, features = self.model, self.model.training_features
-        vectors = {space: rows[space].vectors for space in rows}
-        with tf.GradientTape() as tape:
-            tape.watch(vectors)
-            loss = tf.reduce_sum(model.losses(batch, embed(features, batch, rows), training=True))
-        return loss, *tape.gradient(loss, (self._weights, vectors))
 
-    def _loss(self, batch: Batch, offset: tf.Tensor) -> tf.Tensor:
-        """The summed loss of a batch, which is the same for the same weights and offset."""
-        model, features = self.model, self.model.training_features
-        batch = model.with_samples(batch, offset)
-        inputs = embed(features, batch, model.embeddings.read(features, batch))
-        return tf.reduce_sum(model.losses(batch, inputs, training=False))
+@dataclass(frozen=True)
+class Plan:
+    """All of a batch's inputs that need no trained weight."""
+
+    located: dict[str, Bags]
+    numbers: Tensors
+
+
+class Feeder:
+    """Takes batches of one size to the device, and there to their losses."""
+
+    def __init__(self, model: Model, backend: Backend) -> None:
+        self._model, self._backend = model, backend
+        self._first: tuple[dict[str, Bags], Packing] | None = None
+
+    def plan(self, batch: Arrays, offset: float) -> Plan:
+        model = self._model
+        batch = batch | model.samples(batch, offset, self._backend.precision)
+        located = model.embeddings.locate(model.training_features, batch)
+        others = numbers(batch, located)
+        self._first = self._first or (located, Packing(others))
+        return Plan(located, self._backend.put(self._first[1].pack(others)))
+
+    def on_device(self, plan: Plan) -> tuple[Tensors, Tensors]:
+        """What `losses` takes."""
+        return self._backend.put(self._model.embeddings.sums(plan.located)), plan.numbers
+
+    def losses(self, sums: Tensors, packed: Tensors) -> Tensor:
+        assert self._first
+        located, packing = self._first
+        inputs = inputs_of(located, sums, packing.unpack(packed))
+        return self._model.losses(inputs, self._backend.precision)

@@ -6,22 +6,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import tensorflow as tf
 from numpy.typing import NDArray
 from pyarrow import feather
 
-from nextwatch.arrays.columns import Flags, contiguous, offsets
-from nextwatch.models.layers.embeddings import Batch
+from nextwatch.arrays.columns import Arrays, Flags, contiguous, offsets
 
 BLOCK_BYTES = 128 << 20
 """Examples are shuffled within blocks of this size."""
 BLOCKS_IN_MEMORY = 4
 """Any more are read from disk whenever their turn comes."""
 _ALWAYS_KEPT = ("age", "user_lot")
-
-Arrays = dict[str, NDArray[Any]]
-Block = tuple[Batch, NDArray[np.int32]]
-"""Examples, and some of their rows shuffled into batches [steps, size]."""
 
 
 class TrainingSet:
@@ -32,12 +26,12 @@ class TrainingSet:
     """
 
     def __init__(self, batches: Iterator[Arrays], scratch: Path, kept: Sequence[str]) -> None:
-        self._blocks: list[Batch | Path] = []
+        self._blocks: list[Arrays | Path] = []
         targets: list[Arrays] = []
         for number, block in enumerate(_blocks(batches)):
             targets.append({name: block[name] for name in (*kept, *_ALWAYS_KEPT) if name in block})
             if number < BLOCKS_IN_MEMORY:
-                self._blocks.append(_tensors(block))
+                self._blocks.append(block)
             else:
                 self._blocks.append(_save(block, scratch / f"block-{number}.arrow"))
         self._bounds = offsets(np.array([len(block["age"]) for block in targets]))
@@ -49,50 +43,49 @@ class TrainingSet:
     def __len__(self) -> int:
         return int(self._bounds[-1])
 
-    def first(self, count: int) -> Batch:
+    def first(self, count: int) -> Arrays:
         return {name: values[:count] for name, values in self._block(0).items()}
 
-    def subset(self, chosen: Flags) -> Batch:
+    def subset(self, chosen: Flags) -> Arrays:
         """A few of the examples, in memory."""
         parts = [
-            {name: tf.gather(values, rows).numpy() for name, values in self._block(block).items()}
+            taken(self._block(block), rows)
             for block in range(len(self._bounds) - 1)
             if len(rows := self._rows(chosen, block))
         ]
-        return _tensors(_join(parts))
+        return _join(parts)
 
-    def batches(self, chosen: Flags, size: int, random: np.random.Generator) -> Iterator[Block]:
-        """The chosen rows of one block after another, without end."""
+    def batches(self, chosen: Flags, size: int, random: np.random.Generator) -> Iterator[Arrays]:
+        """The chosen examples, shuffled within one block after another, without end."""
         while True:
-            for block in random.permutation(len(self._bounds) - 1):
-                if len(rows := random.permutation(self._rows(chosen, block))):
-                    # The last batch is filled from the first, so that all have one shape.
-                    steps = -(-len(rows) // size)
-                    yield self._block(block), np.resize(rows, (steps, size))
+            for block in self.shuffled_blocks(chosen, size, random):
+                yield from block
+
+    def shuffled_blocks(
+        self, chosen: Flags, size: int, random: np.random.Generator
+    ) -> Iterator[Iterator[Arrays]]:
+        """The batches of each block that has any chosen example."""
+        for block in random.permutation(len(self._bounds) - 1):
+            if len(rows := random.permutation(self._rows(chosen, block))):
+                yield whole_batches(self._block(block), rows, size)
 
     def _rows(self, chosen: Flags, block: int) -> NDArray[np.int32]:
         return np.flatnonzero(chosen[self._bounds[block] : self._bounds[block + 1]]).astype(
             np.int32
         )
 
-    def _block(self, block: int) -> Batch:
+    def _block(self, block: int) -> Arrays:
         held = self._blocks[block]
-        return _tensors(_load(held)) if isinstance(held, Path) else held
+        return _load(held) if isinstance(held, Path) else held
 
 
-class Feed:
-    """Hands out the batches of an endless series of blocks, any number at a time."""
+def whole_batches(examples: Arrays, rows: NDArray[Any], size: int) -> Iterator[Arrays]:
+    """The last batch is filled from the first, so that all have one shape."""
+    return (taken(examples, own) for own in np.resize(rows, (-(-len(rows) // size), size)))
 
-    def __init__(self, blocks: Iterator[Block]) -> None:
-        self._blocks = blocks
-        self._block: Batch = {}
-        self._waiting = np.empty((0, 0), np.int32)
 
-    def take(self, most: int) -> Block:
-        if not len(self._waiting):
-            self._block, self._waiting = next(self._blocks)
-        taken, self._waiting = self._waiting[:most], self._waiting[most:]
-        return self._block, taken
+def taken(examples: Arrays, rows: NDArray[Any]) -> Arrays:
+    return {name: values.take(rows, axis=0) for name, values in examples.items()}
 
 
 def _blocks(batches: Iterator[Arrays]) -> Iterator[Arrays]:
@@ -142,7 +135,3 @@ def _load(file: Path) -> Arrays:
         is_wide = pa.types.is_fixed_size_list(own.type)
         block[name] = own.flatten().to_numpy().reshape(len(own), -1) if is_wide else own.to_numpy()
     return block
-
-
-def _tensors(arrays: Arrays) -> Batch:
-    return {name: tf.constant(arrays[name]) for name in arrays}

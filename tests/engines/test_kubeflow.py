@@ -23,8 +23,8 @@ def spec_file(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kubeflow")
     config_file = simulate(Service(users=300, videos=100, days=6, watches_per_user=12), folder)
     options = ["--image", "registry.example/nextwatch:1", "--accelerator", "NVIDIA_L4"]
-    options += ["--set", "gate.enabled=false", "--out", folder / "pipeline.yaml"]
-    process = nextwatch("compile", config_file, *options)
+    options += ["--set", "gate.enabled=false", "--set", "device=cpu"]
+    process = nextwatch("compile", config_file, *options, "--out", folder / "pipeline.yaml")
     assert process.returncode == 0, process.stderr
     return folder / "pipeline.yaml"
 
@@ -43,6 +43,14 @@ def test_the_spec_fits_kfps_schema(spec, spec_file):
     assert {own.image for own in containers.values()} == {"registry.example/nextwatch:1"}
     with_gpu = [name for name, own in containers.items() if own.resources.HasField("accelerator")]
     assert [name.endswith("Trainer_executor") for name in with_gpu] == [True] * 3
+
+
+def test_trainers_that_are_given_a_gpu_insist_on_it(spec_file):
+    config_file, out = spec_file.with_name("nextwatch.yaml"), spec_file.with_name("gpu.yaml")
+    nextwatch("compile", config_file, "--accelerator", "NVIDIA_L4", "--out", out)
+    task = yaml.safe_load(out.read_text())["root"]["dag"]["tasks"]["CandidateTrainer"]
+    custom = task["inputs"]["parameters"]["custom_config"]["runtimeValue"]["constant"]
+    assert json.loads(json.loads(custom)["settings"])["device"] == "gpu"
 
 
 def test_nothing_is_cached_since_the_engine_cannot_see_the_files_change(spec):

@@ -49,7 +49,7 @@ def uses(config_file, bundle, folder):
 
     from nextwatch.cli.main import app
     from nextwatch.components.transform.component import transform
-    from nextwatch.models.training.devices import training_devices
+    from nextwatch.models.training.devices import training_device
     from nextwatch.pipeline import dag, local  # noqa: F401  So that each use need not import them.
     from nextwatch.pipeline.run import new_run
     from nextwatch.pipeline.session import open_session
@@ -73,7 +73,7 @@ def uses(config_file, bundle, folder):
 
     def after_own_choice():
         tf.config.experimental.set_memory_growth(tf.config.list_physical_devices("GPU")[0], False)
-        training_devices("auto")
+        training_device("auto")
 
     return {
         "recommend": lambda: command("recommend", bundle, "--user", "u17"),
@@ -83,7 +83,7 @@ def uses(config_file, bundle, folder):
         "run on cpu": lambda: run_starts("cpu"),
         "run on auto": lambda: run_starts("auto"),
         "own choice": after_own_choice,
-        "started already": lambda: (tf.zeros(1), training_devices("cpu"), training_devices("auto")),
+        "started already": lambda: (tf.zeros(1), training_device("cpu"), training_device("auto")),
     }
 
 

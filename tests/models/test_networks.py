@@ -1,16 +1,17 @@
 """The shape of both models, on transformed batches."""
 
+import time
+
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from scipy.special import log_softmax
 
 from nextwatch.models.candidate.model import OUTPUT_SPACE, CandidateModel
-from nextwatch.models.layers.embeddings import embed
 from nextwatch.models.ranker.model import RankerModel
 from nextwatch.models.sizes import candidate_sizes, embedding_width, ranker_sizes
 from nextwatch.models.training.step import TrainingStep
+from nextwatch.models.training.tensorflow_backend import TensorFlowBackend
 from nextwatch.schemas.features import Feature, Kind
 from nextwatch.schemas.sections import NetworkSettings
 from tests.tiny_logs import Logs, event
@@ -45,7 +46,16 @@ def ranking_model(settings):
 
 
 def batch(**columns):
-    return {name: tf.constant(values) for name, values in columns.items()}
+    arrays = {name: np.array(values) for name, values in columns.items()}
+    return {name: own.astype(f"{own.dtype.kind}4") for name, own in arrays.items()}
+
+
+def training_step(model, example, precision="float32"):
+    return TrainingStep(model, example, NetworkSettings(), 0, TensorFlowBackend("CPU:0", precision))
+
+
+def tables(model):
+    return {space: table.values for space, table in model.embeddings.tables.items()}
 
 
 def user_vectors(model, *histories):
@@ -70,15 +80,15 @@ def dense_layers(model):
 def test_the_candidate_loss_is_a_softmax_of_dot_products_with_the_served_vectors(settings):
     model = candidate_model(settings)
     example = batch(history=[[3, 4]], label=[7], weight=[2.0], age=[0.0])
-    loss = TrainingStep(model, example, NetworkSettings(), seed=0).loss(example, np.float64(0.5))
+    loss = training_step(model, example).losses(example, 0.5).item()
     logits = model.video_vectors() @ user_vectors(model, [3, 4])[0]
-    assert float(loss) == pytest.approx(-2 * log_softmax(logits)[7 - 1], rel=1e-5)
+    assert loss == pytest.approx(-2 * log_softmax(logits)[7 - 1], rel=1e-5)
 
 
 def test_the_output_vectors_are_a_table_apart_from_the_input_embeddings():
     model = candidate_model(SMALL_PAPER)
-    users, videos = user_vectors(model, [3, 4]), model.video_vectors()
-    model.embeddings.tables["video"].assign(2 * model.embeddings.tables["video"])
+    users, videos = user_vectors(model, [3, 4]), model.video_vectors().copy()
+    tables(model)["video"] *= 2
     np.testing.assert_array_equal(model.video_vectors(), videos)
     assert not np.allclose(user_vectors(model, [3, 4]), users)
 
@@ -93,8 +103,8 @@ def test_the_output_vectors_are_a_table_apart_from_the_input_embeddings():
 )
 def test_the_paper_averages_the_known_watches_and_its_ablations_do_otherwise(settings, pool):
     model = candidate_model(SMALL_PAPER | settings)
-    table = model.embeddings.tables["video"]
-    table[9].assign(pool(table.numpy()[[3, 4, 5]], axis=0))
+    table = tables(model)["video"]
+    table[9] = pool(table[[3, 4, 5]], axis=0)
     several, pooled, empty = user_vectors(model, [3, 0, 4, 5], [9, 0, 0, 0], [0, 0, 0, 0])
     assert several == pytest.approx(pooled, abs=1e-6)
     assert several != pytest.approx(empty, abs=1e-4)
@@ -127,50 +137,72 @@ def test_the_papers_ranker_is_the_best_of_its_table():
 
 def test_a_step_changes_only_the_batchs_rows():
     model = candidate_model({"candidate.negatives": 4, "candidate.dropout": 0})
-    examples = batch(history=[[3, 0], [4, 3]], label=[7, 8], weight=[1.0, 1.0], age=[0.0, 0.0])
-    training_step, tables = (
-        TrainingStep(model, examples, NetworkSettings(), seed=0),
-        model.embeddings.tables,
-    )
+    first = batch(history=[[4, 3]], label=[8], weight=[1.0], age=[0.0])
+    step = training_step(model, first)
 
     def rows_moved_by_a_step_on(example):
-        before = {space: table.numpy() for space, table in tables.items()}
-        training_step.train(examples, tf.constant([[example]]), tf.constant([1.0]))
-        moved = {space: (table.numpy() != before[space]).any(1) for space, table in tables.items()}
+        before = {space: table.copy() for space, table in tables(model).items()}
+        step.train([(example, 1.0)])
+        moved = {space: (table != before[space]).any(1) for space, table in tables(model).items()}
         return {space: set(np.flatnonzero(rows)) for space, rows in moved.items()}
 
-    assert rows_moved_by_a_step_on(1)["video"] == {3, 4}
+    assert rows_moved_by_a_step_on(first)["video"] == {3, 4}
     # An optimiser with momentum would go on moving row 4.
-    moved = rows_moved_by_a_step_on(0)
+    moved = rows_moved_by_a_step_on(first | batch(history=[[3, 0]], label=[7]))
     assert moved["video"] == {3}
     assert 7 in moved[OUTPUT_SPACE]
     assert len(moved[OUTPUT_SPACE]) <= 1 + 4
 
 
-def test_the_vector_of_unknown_ids_stays_zero_in_training():
+def trained_weights(*, slow=None, precision="float32"):
+    """After ten steps, with one of the threads held up."""
+    model, random = candidate_model({"candidate.negatives": 20}), np.random.default_rng(0)
+    ids = random.integers(VIDEOS, size=(10, 8, 5))
+    batches = [
+        batch(history=own, label=own[:, 0] + 1, weight=[1.0] * 8, age=[0.0] * 8) for own in ids
+    ]
+    step, start = training_step(model, batches[0], precision), tables(model)["video"].copy()
+    if slow:
+        owner = {"_step": step, "descend": model.embeddings, "samples": model}[slow]
+        real = getattr(owner, slow)
+        setattr(owner, slow, lambda *arguments: time.sleep(0.02) or real(*arguments))
+    step.train((own, 1.0) for own in batches)
+    return tables(model)["video"] - start
+
+
+def test_a_seed_gives_the_same_weights_whichever_thread_is_slow():
+    moved = trained_weights()
+    assert moved.any()
+    for slow in ("_step", "descend", "samples"):
+        np.testing.assert_array_equal(trained_weights(slow=slow), moved)
+
+
+def test_bfloat16_learns_nearly_what_float32_does():
+    exact, rounded = trained_weights(), trained_weights(precision="bfloat16")
+    assert 0 < np.linalg.norm(rounded - exact) < 0.1 * np.linalg.norm(exact)
+
+
+def test_dropout_keeps_its_share_and_differs_from_step_to_step():
+    model, random = candidate_model({"candidate.dropout": 0.25}), np.random.default_rng(0)
+    user_vectors(model, [3])
+    first, second = (model.layers.tower.noise(64, random, "float32")["dropout"] for _ in range(2))
+    assert ((first == 0).mean(), first.mean()) == pytest.approx((0.25, 1), abs=0.03)
+    assert ((first == 0) & (second == 0)).mean() == pytest.approx(0.25**2, abs=0.02)
+
+
+def test_unknown_ids_and_empty_bags_stay_zero_in_training():
     model = ranking_model({"ranker.dropout": 0})
-    examples = impression(video=0, last_watched=2) | batch(clicked=[1.0], watch_time=[60.0])
-    table = model.embeddings.tables["video"]
-    known = table[2].numpy()
-    TrainingStep(model, examples, NetworkSettings(), seed=0).train(
-        examples, tf.constant([[0]]), tf.constant([1.0])
-    )
-    assert (table[2].numpy() != known).any()
-    assert not model.inputs(examples)["video"].numpy().any()
-
-
-def test_a_batch_in_which_a_bag_is_always_empty_gets_no_gradient_from_it():
-    model, example = ranking_model({}), impression(recently_watched=[0, 0])
-    rows = model.embeddings.read(RANKER_FEATURES, example)
-    with tf.GradientTape() as tape:
-        tape.watch(rows["video"].vectors)
-        bag = embed(RANKER_FEATURES, example, rows)["recently_watched"]
-    assert not np.any(tape.gradient(bag, rows["video"].vectors))
+    example = impression(video=0, last_watched=2, recently_watched=[0, 0])
+    example |= batch(clicked=[1.0], watch_time=[60.0])
+    before = tables(model)["video"].copy()
+    training_step(model, example).train([(example, 1.0)])
+    assert np.flatnonzero((tables(model)["video"] != before).any(axis=1)).tolist() == [2]
+    assert not np.any([model.inputs(example)[name] for name in ("video", "recently_watched")])
 
 
 def test_video_features_share_one_table_in_which_an_unknown_id_is_zero_and_a_bag_the_mean():
     model = ranking_model({})
-    (table,) = (table.numpy() for table in model.embeddings.tables.values())
+    (table,) = tables(model).values()
     inputs = model.inputs(impression(video=5, last_watched=0, recently_watched=[5, 0, 6]))
     assert inputs["video"][0].numpy() == pytest.approx(table[5])
     assert inputs["recently_watched"][0].numpy() == pytest.approx((table[5] + table[6]) / 2)

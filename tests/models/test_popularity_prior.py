@@ -7,8 +7,10 @@ AGES = np.linspace(10, 0, EXAMPLES, dtype=np.float32)
 
 
 def prior_logits(prior, age):
-    trust = prior.at_own_time(np.ones((1, prior.width), np.float32), np.float32([age]))
-    return (trust.numpy() @ prior.curves([1, 2]).numpy().T)[0]
+    trust = prior.at_own_time(
+        np.ones((1, prior.width), np.float32), prior.periods(np.float32([age]))
+    )
+    return (trust.numpy() @ prior.curves([1, 2]).T)[0]
 
 
 def test_the_prior_follows_which_video_was_popular_at_the_time():

@@ -114,7 +114,7 @@ class AblationRunner:
 
 
 def _candidate(trained: Trained) -> CandidateModel:
-    model = trained.loop.training_step.model
+    model = trained.model
     assert isinstance(model, CandidateModel)
     return model
 

@@ -19,7 +19,7 @@ def next_after(tmp_path_factory):
     jobs = Jobs(logs.write(tmp_path_factory.mktemp("refresh")))
     before = jobs.training("candidate")
     base, folder = before.train(jobs.config), jobs.folder("base")
-    save_state(folder, base.loop.training_step, base.ids, base.summary)
+    save_state(folder, base.model, base.ids, base.summary)
 
     refreshed = jobs.training("candidate", whole_window=True).refresh(jobs.config, folder)
     assert refreshed.ids["video"][:6] != base.ids["video"]

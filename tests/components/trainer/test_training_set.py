@@ -15,23 +15,21 @@ def batches():
 
 
 @pytest.fixture(params=[(1 << 20, 1), (300, 6)], ids=["in memory", "partly on disk"])
-def examples_and_blocks(request, tmp_path, monkeypatch):
+def examples(request, tmp_path, monkeypatch):
     block_bytes, blocks = request.param
     monkeypatch.setattr(training_set, "BLOCK_BYTES", block_bytes)
     examples = TrainingSet(batches(), tmp_path, ["label"])
     assert len(list(tmp_path.iterdir())) == max(0, blocks - training_set.BLOCKS_IN_MEMORY)
-    return examples, blocks
+    return examples
 
 
-def test_an_epoch_feeds_each_chosen_example_once_and_shuffled(examples_and_blocks):
-    examples, blocks = examples_and_blocks
+def test_an_epoch_feeds_each_chosen_example_once_and_shuffled(examples):
     even = examples.targets["label"] % 2 == 0
-    epoch = islice(examples.batches(even, 5, np.random.default_rng(0)), blocks)
-    fed = [int(bag.sum()) for block, rows in epoch for bag in block["bag"].numpy()[rows.ravel()]]
+    epoch = islice(examples.batches(even, 5, np.random.default_rng(0)), 6)
+    fed = [int(bag.sum()) for batch in epoch for bag in batch["bag"]]
     assert sorted(fed) == list(range(2, 61, 2)) != fed
 
 
-def test_a_subset_gathers_from_every_block(examples_and_blocks):
-    examples, _ = examples_and_blocks
+def test_a_subset_gathers_from_every_block(examples):
     subset = examples.subset(np.isin(examples.targets["label"], [3, 33, 60]))
-    assert subset["bag"].numpy().sum(axis=1).tolist() == [3, 33, 60]
+    assert subset["bag"].sum(axis=1).tolist() == [3, 33, 60]

@@ -1,0 +1,1 @@
+"""Embedding tables, which stay in host memory whatever device trains the layers."""
