@@ -7,6 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
+Ids = NDArray[np.int32]
 Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
 Hashes = NDArray[np.uint64]

@@ -132,8 +132,8 @@ class SourcesJob:
         for folder in folders:
             corpus, part = self._corpus(folder), folder / _PARTS / str(shard)
             if len(at := everything.take(np.flatnonzero(everything.times < corpus.end))):
-                rows, total = corpus.rows(at.rows["video"]), self.window.training_watches
-                log = WatchLog(at.users, rows, corpus.end - at.times, at.lots(), at.rows, total)
+                rows = corpus.rows(at.rows["video"])
+                log = WatchLog(at.users, rows, corpus.end - at.times, at.rows)
                 for kind in self._kinds:
                     _write_part(kind.count(log, corpus, config), source_file(part, kind))
                 yield part

@@ -159,12 +159,6 @@ class Activity:
         for first, stop in zip(firsts, [*firsts[1:], len(self.users)], strict=False):
             yield self.of_users(int(first), int(stop))
 
-    def to_logs(self) -> dict[str, pa.Table]:
-        """The reverse of `from_logs`."""
-        ids = self.users["user"]
-        events = {name: with_users(t, ids.take(t["user"])) for name, t in self.events.items()}
-        return {"users": self.users, **events}
-
     @cached
     def _starts(self) -> dict[str, Ints]:
         """By table, the row at which each user's events start. [users + 1]"""

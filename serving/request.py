@@ -11,7 +11,7 @@ import pyarrow as pa
 from nextwatch.arrays.columns import stacked
 from nextwatch.features.log_store import LogStore
 from nextwatch.features.moments import Moments
-from nextwatch.logs.activity import Activity
+from nextwatch.logs.activity import Activity, with_users
 from nextwatch.schemas.time import parse_moment
 from nextwatch.serving.arguments import as_id, id_list, named
 
@@ -65,30 +65,31 @@ class Request:
         )
 
     def _extend(self, store: LogStore, stored: Activity | None) -> Activity:
-        config = store.config
-        user = self.user or ""
-        logs = stored.until(self.time).to_logs() if stored else {}
+        events = dict(stored.until(self.time).events) if stored else {}
         added = {
             "watches": ("video", self.history),
             "searches": ("query", self.searches),
             "impressions": ("video", self.impressions),
         }
-        for name, table in config.tables.items():
-            if name in added:
-                column, values = added[name]
-                times = self.time + np.arange(len(values))
+        for name, table in store.config.tables.items():
+            if name not in added:
+                continue
+            if name not in events:
+                events[name] = with_users(table.arrow_schema.empty_table(), np.zeros(0, np.int32))
+            column, values = added[name]
+            if values:
                 new = {
-                    "user": [user] * len(values),
-                    "time": times,
+                    "user": np.zeros(len(values), np.int32),
+                    "time": self.time + np.arange(len(values)),
                     column: pa.array(values, pa.string()),
                 }
-                parts = [logs.get(name, table.arrow_schema.empty_table()), pa.table(new)]
-                logs[name] = stacked(parts)
+                events[name] = stacked([events[name], pa.table(new)])
+        if stored and not self.attributes:
+            return Activity(stored.users, events)
 
-        known = logs.get("users", pa.table({"user": [user]})).to_pydict()
-        given = named(
-            self.attributes, config.users.attributes if config.users else [], "attributes"
-        )
-        schema = config.users.arrow_schema if config.users else pa.schema({"user": pa.string()})
-        columns = {name: (known | given).get(name, [None]) for name in schema.names}
-        return Activity.from_logs(logs | {"users": pa.table(columns, schema=schema)})
+        users = store.config.users
+        known = stored.users.to_pydict() if stored else {"user": [self.user or ""]}
+        known |= named(self.attributes, users.attributes if users else [], "attributes")
+        schema = users.arrow_schema if users else pa.schema({"user": pa.string()})
+        columns = {name: known.get(name, [None]) for name in schema.names}
+        return Activity(pa.table(columns, schema=schema), events)

@@ -12,7 +12,7 @@ from nextwatch.features.moments import Moments
 from nextwatch.features.signals import compute
 from nextwatch.features.timelines import Timelines
 from nextwatch.features.video_stats import VideoStats, daily_totals
-from nextwatch.logs.activity import Activity
+from nextwatch.logs.activity import Activity, with_users
 from nextwatch.logs.catalogue import Catalogue
 from nextwatch.models.networks import NETWORKS
 from nextwatch.schemas.columns import ColumnType
@@ -221,3 +221,10 @@ def _parsed(rows, table):
 
     columns = {wanted.name: [value(row, wanted) for row in rows] for wanted in table.wanted}
     return pa.table(columns, schema=table.arrow_schema)
+
+
+def to_logs(activity):
+    """The reverse of `Activity.from_logs`."""
+    ids = activity.users["user"]
+    events = {name: with_users(t, ids.take(t["user"])) for name, t in activity.events.items()}
+    return {"users": activity.users, **events}

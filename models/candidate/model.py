@@ -142,4 +142,4 @@ def _days_online(facts: VideoFacts, labels: NDArray[Any], ages: NDArray[Any]) ->
     """By id. Infinite where the upload time is unknown."""
     days = np.nan_to_num(np.append(np.nan, facts.days_online), nan=np.inf).astype(np.float32)
     np.maximum.at(days, labels, ages)  # An earlier watch proves an upload time wrong.
-    return days
+    return np.asarray(days)

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nextwatch.arrays.aligned import aligned_empty
+from nextwatch.arrays.columns import Ids
 from nextwatch.models.compiled import kernel
-from nextwatch.models.embeddings.kernels import Ids, Vectors
+from nextwatch.models.embeddings.kernels import Vectors
 
 FREQUENCY_POWER = 0.5
 """Between drawing all videos alike and drawing them as often as they are watched."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextwatch.arrays.columns import Arrays
-from nextwatch.models.embeddings.kernels import Ids, Vectors
+from nextwatch.arrays.columns import Arrays, Ids
+from nextwatch.models.embeddings.kernels import Vectors
 from nextwatch.models.embeddings.table import Lookup, Table
 from nextwatch.models.layers.inputs import counts_name
 from nextwatch.schemas.features import Feature

@@ -7,9 +7,9 @@ for id 0, which is padding. The bags of `rows[i]` are `bags[starts[i] : starts[i
 import numpy as np
 from numpy.typing import NDArray
 
+from nextwatch.arrays.columns import Ids
 from nextwatch.models.compiled import kernel, prefetch
 
-Ids = NDArray[np.int32]
 Vectors = NDArray[np.float32]
 
 DECAY = 0.995

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nextwatch.arrays.aligned import aligned_empty
+from nextwatch.arrays.columns import Ids
 from nextwatch.models.embeddings import kernels
-from nextwatch.models.embeddings.kernels import Ids, Vectors
+from nextwatch.models.embeddings.kernels import Vectors
 
 INITIAL_SCALE = 0.02
 INITIAL_ACCUMULATOR = 1.0

@@ -47,9 +47,9 @@ class Tower(keras.layers.Layer):
         ]
         if outputs:
             self.stack.append(AnyPrecisionDense(outputs))
-        self.linear = (
-            AnyPrecisionDense(outputs, use_bias=False) if settings.linear_path and layers else None
-        )
+        self.linear = None
+        if outputs and layers and settings.linear_path:
+            self.linear = AnyPrecisionDense(outputs, use_bias=False)
 
     def call(self, inputs: Tensors, precision: str = "float32") -> Tensor:
         """The matrices are multiplied in `precision`. The result is float32."""
@@ -83,7 +83,7 @@ class Tower(keras.layers.Layer):
             values = inputs[feature.name]
             if self.levels and feature.kind in (Kind.ID, Kind.BAG):
                 values = levelled(values)
-            if (group := _group(feature)) in inputs:
+            if (group := _group(feature)) and group in inputs:
                 values *= inputs[group]
             values = ops.cast(values, precision)
             parts = ops.unstack(values) if ops.ndim(values) == 3 else [values]

@@ -1,119 +1,147 @@
 """Counts which videos the same people watch close together."""
 
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from nextwatch.arrays.columns import Flags, Floats, Ints, floats, ints, positions
+from nextwatch.arrays.columns import Floats, Ids, Ints, contiguous
+from nextwatch.arrays.threads import in_threads
+from nextwatch.models.compiled import kernel, prefetch
 from nextwatch.serving.sources.source import WatchLog
+from nextwatch.serving.sources.strongest import strongest
 
 NEAR, WIDE = 10, 50
 """Up to how many watches apart two videos count as following each other, and as sharing a user."""
-NEIGHBOURS = 300
 KINDS = ("after", "before", "shared")
-_PAIRS_COUNTED = 40_000_000
-"""About as many as are looked at. A log with more is sampled, the nearest pairs most."""
-_PAIRS_AT_ONCE = 2_000_000
-_PAIRS_KEPT = 10_000_000
-"""Past this many distinct ones, the rarest go."""
+NEIGHBOURS, MOST_LINKS = 300, 20_000_000
 _SHRINKAGE = 3
-
-Pairs: TypeAlias = sparse.csr_array
-"""[videos, videos], earlier by later. SciPy holds one number a cell, so the real part is the near
-count and the imaginary part the wide one. The diagonal has each video's own watches."""
+_BLOCKS = 32
+_LOOK_AHEAD = 8
 
 
-def count_pairs(log: WatchLog, videos: int) -> pa.Table:
-    rows, lengths = log.rows.astype(np.int32), np.bincount(log.users)[log.users]
-    later = lengths - 1 - positions(log.users)
-    own_weights = (lengths**-0.5).astype(np.float32)
-    counts = Pairs((1 + 1j * own_weights, (rows, rows)), (videos, videos))
-    firsts, waiting = np.arange(len(rows)), []
-    for gap, chance in enumerate(_chances(log.total), 1):
-        firsts = firsts[(later[firsts] >= gap) & (log.lots[firsts] <= chance)]
-        own = firsts[rows[firsts] != rows[firsts + gap]]
-        weights = ((gap <= NEAR) / gap + 1j * own_weights[own]) / chance
-        waiting.append((weights, rows[own], rows[own + gap]))
-        if gap == WIDE or sum(len(part[0]) for part in waiting) > _PAIRS_AT_ONCE:
-            weights, earlier, following = map(np.concatenate, zip(*waiting, strict=True))
-            counts, waiting = counts + Pairs((weights, (earlier, following)), counts.shape), []
-    return _as_table(counts)
+class _Watches(NamedTuple):
+    rows: Ints
+    """By user and then by time."""
+    user_starts: Ints
+    video_starts: Ints
+    users: Ints
+    """By video, like `places`."""
+    places: Ints
+    """In `rows`."""
 
 
-def merge_pairs(tables: list[pa.Table]) -> pa.Table:
-    if len(tables) == 1:
-        return tables[0]
-    videos = 1 + max(ints(own["row"]).max() for own in tables)
-    merged = _as_table(_added(tables, videos))
-    if len(merged) <= _PAIRS_KEPT:
-        return merged
-    strengths = floats(merged["near"]) + floats(merged["wide"])
-    strengths[ints(merged["row"]) == ints(merged["other"])] = np.inf
-    kept = np.zeros(len(merged), np.bool_)
-    kept[np.argpartition(-strengths, _PAIRS_KEPT)[:_PAIRS_KEPT]] = True
-    return merged.filter(kept)
+def sequences(log: WatchLog) -> pa.Table:
+    """Each user's videos in order, which take far less room than their pairs would."""
+    starts = np.flatnonzero(np.diff(log.users, prepend=-1, append=-1))
+    return pa.table({"rows": pa.ListArray.from_arrays(starts, log.rows.astype(np.int32))})
 
 
-def neighbours(table: pa.Table, videos: int) -> pa.Table:
+def neighbours(sequences: pa.Table, videos: int) -> pa.Table:
     """Each video's strongest links, in order of `row`, with popularity partly divided out."""
-    rows, others, kinds = _links(_as_pairs(table, videos))
-    kept = _strongest(rows, np.where(rows == others, 0, sum(kinds)))
-    columns = {name: own[kept] for name, own in zip(KINDS, kinds, strict=True)}
-    return pa.table({"row": rows[kept], "other": others[kept], **columns})
+    lists = contiguous(sequences["rows"])
+    rows, starts = lists.values.to_numpy(), lists.offsets.to_numpy()
+    places = np.arange(len(rows), dtype=np.int32)
+    by_video = sparse.csr_array((places, rows, starts), (len(lists), videos)).tocsc()
+    del places
+    watches = _Watches(rows, starts, by_video.indptr, by_video.indices, by_video.data)
+    counts = np.diff(by_video.indptr)
+    own, other = _scales(watches, counts)
+    room = _room(counts)
+
+    def links(block: Ids) -> pa.Table:
+        lengths, others, kinds = _links(watches, block, room, own, other)
+        columns = [block.repeat(lengths), others, *map(np.ascontiguousarray, kinds.T)]
+        return pa.table(columns, ["row", "other", *KINDS])
+
+    edges = by_video.indptr.searchsorted(np.linspace(0, len(rows), _BLOCKS + 1)[1:-1])
+    return pa.concat_tables(in_threads(links, np.split(np.arange(videos, dtype=np.int32), edges)))
 
 
-def _links(pairs: Pairs) -> tuple[Ints, Ints, list[Floats]]:
-    """Each pair in both directions, with its strength of each kind."""
-    watches, either_way = pairs.diagonal(), (pairs + pairs.T).tocoo(copy=False)
-    (rows, others), after = either_way.coords, pairs[either_way.coords].real.copy()
-    kinds = [after, (either_way.data.real - after).clip(min=0), either_way.data.imag.copy()]
-    del pairs, either_way
-    for own, totals in zip(kinds, (watches.real, watches.real, watches.imag), strict=True):
-        totals = totals + _SHRINKAGE * totals.sum() / watches.real.sum()
-        own *= (totals**-0.5)[rows]
-        own *= (totals**-0.25)[others]
-        own /= max(own[rows != others].sum(), 1e-9)
-        own *= watches.real.sum()
-    return rows, others, kinds
+def _scales(watches: _Watches, counts: Ints) -> tuple[Floats, Floats]:
+    """[videos, kinds] for each end of a link. Each kind's links then add up to all the watches."""
+    lengths = np.diff(watches.user_starts)
+    weights = (lengths**-0.5).astype(np.float32).repeat(lengths)
+    shared = sparse.csr_array((weights, watches.rows, watches.user_starts))
+    shared.resize(len(lengths), len(counts))
+    totals = np.column_stack([counts, counts, shared.sum(axis=0)])
+    totals = totals + _SHRINKAGE * totals.sum(axis=0) / counts.sum()
+    own, other = (totals**-0.5).astype(np.float32), (totals**-0.25).astype(np.float32)
+    sums = _sums(watches.rows, watches.user_starts, own, other)
+    return (own * counts.sum() / sums.clip(min=1e-9)).astype(np.float32), other
 
 
-def _added(tables: list[pa.Table], videos: int) -> Pairs:
-    """By halves, so that no large sum is copied once for each small part."""
-    if (half := len(tables) // 2) == 0:
-        return _as_pairs(tables[0], videos)
-    return _added(tables[:half], videos) + _added(tables[half:], videos)
+def _room(counts: Ints) -> Ints:
+    """How many links each video keeps. In a large catalogue, the seldom watched keep fewer."""
+    per_root = float(NEIGHBOURS)
+    while (room := (per_root * counts**0.5).clip(max=NEIGHBOURS).astype("i4")).sum() > MOST_LINKS:
+        per_root *= 0.9
+    return room
 
 
-def _chances(watches: int) -> Floats:
-    """For each gap from 1, the chance that a pair is counted."""
-    gaps, wanted = np.arange(1, WIDE + 1), max(_PAIRS_COUNTED / watches, 2)
-    options = np.minimum(np.geomspace(0.1, WIDE, 50)[:, None] / gaps, 1)
-    return np.asarray(options[options.sum(axis=1) <= wanted][-1], np.float32)
+@kernel
+def _sums(rows: Ints, user_starts: Ints, own: Floats, other: Floats) -> Floats:
+    """Of each kind's links, with those that will not be kept."""
+    after = before = shared = 0.0
+    for user in range(len(user_starts) - 1):
+        start, stop = user_starts[user], user_starts[user + 1]
+        weight = (stop - start) ** -0.5
+        for place in range(start, stop):
+            first = rows[place]
+            for gap in range(1, min(WIDE + 1, stop - place)):
+                then = rows[place + gap]
+                if then != first:
+                    both_ways = own[first, 2] * other[then, 2] + own[then, 2] * other[first, 2]
+                    shared += both_ways * weight
+                    if gap <= NEAR:
+                        after += own[first, 0] * other[then, 0] / gap
+                        before += own[then, 1] * other[first, 1] / gap
+    return np.array([after, before, shared])
 
 
-def _strongest(rows: Ints, strengths: Floats) -> Flags:
-    """`rows` are in order. The bits of a float that is not negative sort as it does."""
-    bits = strengths.astype(np.float32).view(np.uint32)
-    keys = (rows.astype(np.int64) << 32) + ~bits
-    last = np.minimum(
-        np.bincount(rows).cumsum(), rows.searchsorted(np.arange(rows[-1] + 1)) + NEIGHBOURS
-    )
-    weakest = np.sort(keys)[last - 1]
-    kept = (keys <= weakest[rows]) & (strengths > 0)
-    kept[kept] = positions(rows[kept]) < 2 * NEIGHBOURS  # Ties at the edge.
-    return np.asarray(kept)
+@kernel
+def _links(
+    watches: _Watches, videos: Ids, room: Ints, own: Floats, other: Floats
+) -> tuple[Ids, Ids, Floats]:
+    """How many links each of `videos` keeps, where they lead, and their strengths of each kind."""
+    most, kept = room[videos].sum(), 0
+    lengths, others = np.zeros(len(videos), np.int32), np.empty(most, np.int32)
+    kinds = np.empty((most, len(KINDS)), np.float32)
+    pairs = np.zeros((len(room), len(KINDS)))
+    met, strengths = np.empty(len(room) + 1, np.int32), np.empty(len(room), np.float32)
+    for number, video in enumerate(videos):
+        count = _count_pairs(watches, video, pairs, met)
+        for place, row in enumerate(met[:count]):
+            for kind in range(len(KINDS)):
+                pairs[row, kind] *= own[video, kind] * other[row, kind]
+            strengths[place] = pairs[row, 0] + pairs[row, 1] + pairs[row, 2]
+        lengths[number] = strongest(met[:count], strengths, others[kept : kept + room[video]])
+        for link in range(kept, kept + lengths[number]):
+            for kind in range(len(KINDS)):
+                kinds[link, kind] = pairs[others[link], kind]
+        kept += lengths[number]
+        for row in met[:count]:
+            pairs[row] = 0
+    return lengths, others[:kept], kinds[:kept]
 
 
-def _as_table(pairs: Pairs) -> pa.Table:
-    cells = pairs.astype(np.complex64, copy=False).tocoo()
-    rows, others = (own.astype(np.int32) for own in cells.coords)
-    near, wide = cells.data.real.copy(), cells.data.imag.copy()
-    return pa.table({"row": rows, "other": others, "near": near, "wide": wide})
-
-
-def _as_pairs(table: pa.Table, videos: int) -> Pairs:
-    rows, others, near, wide = (column.to_numpy() for column in table.columns)
-    starts = rows.searchsorted(np.arange(videos + 1, dtype=rows.dtype))
-    return Pairs((near + 1j * wide, others, starts), (videos, videos))
+@kernel
+def _count_pairs(watches: _Watches, video: int, pairs: Floats, met: Ids) -> int:
+    """Adds to `pairs` [videos, kinds], and lists the other videos in `met`. Returns how many."""
+    rows, user_starts, video_starts, users, places = watches
+    column, count = rows.reshape(-1, 1), 0
+    for watch in range(video_starts[video], video_starts[video + 1]):
+        prefetch(column, places[min(watch + _LOOK_AHEAD, len(places) - 1)], 0)
+        place, start, stop = places[watch], user_starts[users[watch]], user_starts[users[watch] + 1]
+        weight = (stop - start) ** -0.5
+        for near in range(max(start, place - WIDE), min(stop, place + WIDE + 1)):
+            row = rows[near]
+            if row != video:
+                met[count] = row
+                count += pairs[row, 2] == 0  # A branch here could not be predicted.
+                pairs[row, 2] += weight
+                gap = abs(near - place)
+                if gap <= NEAR:
+                    pairs[row, 0 if near > place else 1] += 1 / gap
+    return count

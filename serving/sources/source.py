@@ -71,12 +71,8 @@ class WatchLog:
     rows: Ints
     ages: Ints
     """Microseconds before the corpus ends."""
-    lots: Floats
-    """In [0, 1], to sample by. A watch has the same one in every run."""
     table: pa.Table
     """With the context, and the watch time if it is logged."""
-    total: int
-    """How many watches all users have."""
 
 
 class CountedSource(Source):

@@ -10,11 +10,11 @@ from nextwatch.runs.closing_summary import rows_read
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.time import SECOND
 from tests.jobs import Jobs
-from tests.tiny_logs import ODD_IDS, Logs, column, day, event, in_turn
+from tests.tiny_logs import ODD_IDS, Logs, column, day, event, in_turn, to_logs
 
 
 def timelines(jobs):
-    tables = [jobs.store.activity(n).to_logs()["watches"] for n in range(jobs.summary.shards)]
+    tables = [to_logs(jobs.store.activity(n))["watches"] for n in range(jobs.summary.shards)]
     rows = pa.concat_tables(tables).to_pylist()
     users = set(column(rows, "user"))
     return {user: [row["video"] for row in rows if row["user"] == user] for user in users}

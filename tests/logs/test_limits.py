@@ -6,7 +6,7 @@ import pytest
 from nextwatch.schemas.profile import Profile
 from nextwatch.schemas.time import DAY
 from tests.jobs import Jobs
-from tests.tiny_logs import Logs, day, event
+from tests.tiny_logs import Logs, day, event, to_logs
 
 
 def steady(days=10, each=100):
@@ -14,7 +14,7 @@ def steady(days=10, each=100):
 
 
 def videos_of(jobs, user):
-    shards = (jobs.store.activity(n).to_logs()["watches"] for n in range(jobs.summary.shards))
+    shards = (to_logs(jobs.store.activity(n))["watches"] for n in range(jobs.summary.shards))
     return [row["video"] for row in pa.concat_tables(shards).to_pylist() if row["user"] == user]
 
 

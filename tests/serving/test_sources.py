@@ -1,6 +1,5 @@
 """What every counted source must do, and what each one is for."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -80,48 +79,51 @@ class TestEverySource:
         )
 
 
-def watch_log(users, rows, total=None):
-    lots = np.random.default_rng(0).random(len(rows))
-    return WatchLog(users, rows, 0 * rows, lots, pa.table({}), total or len(rows))
+def counted_links(users, rows, videos, shards=1):
+    parts = [users % shards == shard for shard in range(shards)]
+    logs = [WatchLog(users[own], rows[own], 0 * rows[own], pa.table({})) for own in parts]
+    merged = co_watch.CoWatch.merge([co_watch_counts.sequences(log) for log in logs])
+    table = co_watch_counts.neighbours(merged, videos)
+    links = np.zeros((videos, videos, 3))
+    links[table["row"], table["other"]] = np.transpose([table[k] for k in co_watch_counts.KINDS])
+    return links
 
 
-def test_pairs_are_counted_as_by_a_loop():
+@pytest.mark.parametrize("shards", [1, 3])
+def test_links_are_counted_as_by_a_loop(shards):
     random = np.random.default_rng(0)
     users, rows = np.sort(random.integers(6, size=400)), random.integers(30, size=400)
-    near, wide = Counter(), Counter()
-    for first in range(len(rows)):
-        for gap in range(1, co_watch_counts.WIDE + 1):
-            if (then := first + gap) < len(rows) and users[then] == users[first]:
-                near[rows[first], rows[then]] += 1 / gap if gap <= co_watch_counts.NEAR else 0
-                wide[rows[first], rows[then]] += np.sum(users == users[first]) ** -0.5
+    pairs, totals = np.zeros((32, 32, 3)), np.zeros((32, 3))
+    for place, user in enumerate(users):
+        weight = np.sum(users == user) ** -0.5
+        totals[rows[place]] += [1, 1, weight]
+        for other in np.flatnonzero((users == user) & (rows != rows[place])):
+            gap = other - place
+            near = [1 / own if 0 < own <= co_watch_counts.NEAR else 0 for own in (gap, -gap)]
+            pairs[rows[place], rows[other]] += [*near, weight * (abs(gap) <= co_watch_counts.WIDE)]
+    totals += 3 * totals.sum(axis=0) / len(rows)
+    scaled = pairs * totals[:, None] ** -0.5 * totals**-0.25
+    expected = scaled * len(rows) / scaled.sum(axis=(0, 1))
+    assert np.allclose(counted_links(users, rows, 32, shards), expected, rtol=1e-4)
 
-    counted = co_watch_counts.count_pairs(watch_log(users, rows), 30).to_pylist()
-    for name, expected in [("near", near), ("wide", wide)]:
-        found = {
-            (own["row"], own["other"]): own[name] for own in counted if own["row"] != own["other"]
-        }
-        assert found == pytest.approx({k: v for k, v in expected.items() if k[0] != k[1]}, rel=1e-4)
 
-
-def test_a_huge_log_is_sampled_without_bias_and_its_rarest_pairs_go(monkeypatch):
+def test_a_large_catalogue_keeps_its_strongest_links_and_more_of_the_popular(monkeypatch):
     users, rows = np.arange(60_000) // 60, np.random.default_rng(0).zipf(1.5, 60_000) % 200
-    whole, sampled = (
-        co_watch_counts.count_pairs(watch_log(users, rows, total), 200) for total in (None, 10**9)
+    whole = counted_links(users, rows, 200).sum(axis=2)
+    monkeypatch.setattr(co_watch_counts, "MOST_LINKS", 2_000)
+    is_kept = counted_links(users, rows, 200).any(axis=2)
+    assert 1_700 < is_kept.sum() <= 2_000
+    assert is_kept[1].sum() > 10 * is_kept[150].sum() > 0
+    assert all(
+        own[kept].min() >= own[~kept].max() for own, kept in zip(whole, is_kept, strict=True)
     )
-    assert len(sampled) < 0.7 * len(whole)
-    for name in ("near", "wide"):
-        assert np.sum(sampled[name]) == pytest.approx(np.sum(whole[name]), rel=0.1)
-
-    monkeypatch.setattr(co_watch_counts, "_PAIRS_KEPT", 1_000)
-    merged = co_watch_counts.merge_pairs([whole, whole])
-    assert len(merged) == 1_000
-    assert np.sum(merged["near"]) > 1.6 * np.sum(whole["near"])
 
 
 def test_co_watch_signals_are_those_of_a_loop(jobs):
     at, (corpus, (source,)) = everyone(jobs[0]), jobs[0].counted("co-watch")
     links = np.zeros((len(corpus), len(corpus), 3))
-    links[source.links.tocoo().coords] = source.kinds
+    rows = np.arange(len(corpus)).repeat(np.diff(source.links.starts))
+    links[rows, source.links.others] = source.links.kinds
 
     def summed(links, history, reach):
         parts = [np.exp(-back / reach) * links[row] for back, row in enumerate(history) if row >= 0]
@@ -134,6 +136,11 @@ def test_co_watch_signals_are_those_of_a_loop(jobs):
         for history in corpus.history(at, co_watch.HISTORY)
     ]
     assert np.allclose(np.expm1(all_signals(jobs[0], co_watch.CoWatch, at)), expected, atol=1e-3)
+
+    pulls = [summed(links, own[:6], 2) @ [1, 0.5, 1] for own in corpus.history(at, 6)]
+    nominees = source.scores(at).rankings()[0](np.arange(len(at)), 5, None)
+    found = np.where(nominees >= 0, np.take_along_axis(np.array(pulls), nominees, axis=1), 0)
+    assert np.allclose(found, -np.sort(-np.array(pulls))[:, :5], atol=1e-4)
 
 
 def nominated(jobs, name, **request):
