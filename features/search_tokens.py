@@ -13,14 +13,13 @@ from nextwatch.arrays.columns import contiguous, exploded, flags, lists
 _CHARACTER = (
     r"([\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]\pM*)"
 )
-_NOT_WORD = r"[^\pL\pM\pN]+"
 MAX_UNIGRAMS = 32
 """Of one search. More than that is pasted text."""
 
 
 def search_tokens(queries: pa.Array | pa.ChunkedArray) -> pa.Array:
     """A list for each query: "Red Fox!" gives "red", "fox" and "red fox"."""
-    spaced = pc.replace_substring_regex(_folded(contiguous(queries)), _CHARACTER, r" \1 ")
+    spaced = _spaced(contiguous(queries))
     words = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(spaced))
     query_of, unigrams = exploded(pc.list_slice(words, 0, MAX_UNIGRAMS))
     present = flags(pc.not_equal(unigrams, ""))
@@ -33,8 +32,8 @@ def search_tokens(queries: pa.Array | pa.ChunkedArray) -> pa.Array:
     return lists(tokens, np.bincount(query_of, minlength=len(queries)))
 
 
-def _folded(queries: pa.Array) -> pa.Array:
-    """Only words, in one case and width.
+def _spaced(queries: pa.Array) -> pa.Array:
+    """Only words and spaces, in one case and width.
 
     Arrow's own normalisation leaves characters decomposed, so Python's does all in one call.
     """
@@ -42,5 +41,9 @@ def _folded(queries: pa.Array) -> pa.Array:
         return queries
     lines = pc.replace_substring(queries.fill_null(""), "\n", " ")
     text = pc.binary_join(lists(lines, np.array([len(lines)])), "\n")[0].as_py()
-    folded = pa.array([unicodedata.normalize("NFKC", text).casefold()])
-    return pc.replace_substring_regex(pc.split_pattern(folded, "\n").flatten(), _NOT_WORD, " ")
+    text = unicodedata.normalize("NFKC", text).casefold()
+    # Arrow compiles a pattern at every call, and one of Unicode's classes takes milliseconds.
+    others = (own for own in set(text) - {"\n"} if unicodedata.category(own)[0] not in "LMN")
+    words = pa.array([text.translate(dict.fromkeys(map(ord, others), " "))])
+    words = words if text.isascii() else pc.replace_substring_regex(words, _CHARACTER, r" \1 ")
+    return pc.split_pattern(words, "\n").flatten()

@@ -7,9 +7,10 @@ import pyarrow as pa
 import tensorflow as tf
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from nextwatch.components.examples.encoding import encode
 from nextwatch.components.examples.job import ExampleJob
 from nextwatch.components.examples.layout import split_files
-from nextwatch.components.examples.records import encode, feature_spec
+from nextwatch.components.examples.records import feature_spec
 from nextwatch.components.ingest.job import ingest_logs
 from nextwatch.components.sources import SourcesJob
 from nextwatch.components.split import choose_window
@@ -118,5 +119,5 @@ def transformed(training, name, values):
         )
         for field in training.spec.fields
     }
-    raw = tf.io.parse_example(encode(columns), feature_spec(training.spec.fields))
+    raw = tf.io.parse_example(encode(columns).to_pylist(), feature_spec(training.spec.fields))
     return network_batch(training.transform_layer(raw))[name].numpy()

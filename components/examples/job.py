@@ -13,8 +13,10 @@ import pyarrow as pa
 
 from nextwatch.arrays.totals import Merger
 from nextwatch.components.examples.digest import Digest, digest_folder
+from nextwatch.components.examples.encoding import encode
 from nextwatch.components.examples.layout import SCHEMA_FILE, shard_file
-from nextwatch.components.examples.records import RecordWriter, encode, example_schema
+from nextwatch.components.examples.records import example_schema
+from nextwatch.components.examples.tfrecords import RecordWriter
 from nextwatch.components.jobs import for_each_shard
 from nextwatch.errors import InputError
 from nextwatch.features.labels import refresh_labels

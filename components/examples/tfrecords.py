@@ -1,7 +1,8 @@
-"""Any file of tf.train.Example, plain or gzipped, as Arrow tables.
+"""Writes gzipped TFRecords, and reads any file of tf.train.Example as Arrow tables.
 
 TensorFlow's reader takes seconds to import, cannot say which record is damaged, and does not notice
-a gzip stream that was cut between two records.
+a gzip stream that was cut between two records. Its writer takes one record at a time, and
+compresses several times slower.
 """
 
 import gzip
@@ -11,11 +12,16 @@ import zlib
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
 import google_crc32c
+import numpy as np
 import pyarrow as pa
+from isal import igzip
+from numpy.typing import NDArray
 from tfx_bsl.coders.example_coder import ExamplesToRecordBatchDecoder
 
+from nextwatch.components.examples.encoding import by_length, joined, of_fixed_size
 from nextwatch.errors import InputError
 from nextwatch.storage.files import open_binary
 
@@ -27,6 +33,19 @@ _RECORDS_AT_ONCE = 4_096
 _BYTES_AT_ONCE = 8 << 20
 
 Numbered = list[tuple[int, bytes]]
+Checksums = TypeVar("Checksums", int, NDArray[np.uint32])
+
+
+class RecordWriter(igzip.IGzipFile):
+    def __init__(self, file: Path) -> None:
+        super().__init__(file, "wb", mtime=0)  # The same records give the same bytes.
+        self.count = 0
+
+    def write_all(self, records: pa.Array) -> None:
+        sums = np.fromiter(map(google_crc32c.value, records.to_numpy(False)), "<u4", len(records))
+        framed = joined(by_length(_header, records), records, of_fixed_size(_masked(sums)))
+        self.write(framed.buffers()[2][: framed.total_values_length])
+        self.count += len(records)
 
 
 def decoded(file: Path, holding: bytes = b"") -> Iterator[pa.Table]:
@@ -108,9 +127,16 @@ def _length(header: bytes) -> int | None:
     return length if checksum == _checksum(header[:8]) and length < _LARGEST_RECORD else None
 
 
+def _header(length: int) -> bytes:
+    return _HEADER.pack(length, _checksum(length.to_bytes(8, "little")))
+
+
 def _checksum(data: bytes) -> int:
-    """CRC-32C, masked as the format has it."""
-    plain: int = google_crc32c.value(data)
+    return _masked(int(google_crc32c.value(data)))
+
+
+def _masked(plain: Checksums) -> Checksums:
+    """CRC-32C as the format stores it."""
     return (((plain >> 15) | (plain << 17)) + 0xA282EAD8) & 0xFFFFFFFF
 
 

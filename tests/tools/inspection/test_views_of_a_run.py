@@ -6,7 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from nextwatch.cli.main import main
-from nextwatch.components.examples.records import RecordWriter, encode
+from nextwatch.components.examples.encoding import encode
+from nextwatch.components.examples.tfrecords import RecordWriter
 from nextwatch.schemas.vocabulary import read_vocabulary
 from tests.commands import json_lines
 from tests.jobs import records_in
