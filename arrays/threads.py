@@ -27,3 +27,12 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Another thread makes each item while the one before is in use."""
+    with ThreadPoolExecutor(1, "ahead") as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item

@@ -25,6 +25,8 @@ BENCHMARKS = Path(__file__).parent
 KEPT = BENCHMARKS.parent / "build" / "benchmarks"
 """Logs and environments, which take minutes to make."""
 NEXTWATCH = Path(sys.executable).with_name("nextwatch")
+ROUNDS = 3
+"""Of a comparison, whose sides take turns. The medians count."""
 NETWORK = {"width": 64, "layers": [256, 128, 64], "negatives": 1024, "batch_size": 1024}
 """The candidate network that the peers are given too."""
 

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import post, serving
+from harness import ROUNDS, post, serving
 
-CLIENTS, SECONDS, ROUNDS, USERS = 32, 5, 3, 2_000
+CLIENTS, SECONDS, USERS = 32, 5, 2_000
 Body = dict[str, Any]
 KINDS: dict[str, Callable[[int], Body]] = {
     "a known user": lambda n: {},

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
-from harness import NETWORK, NEXTWATCH, Timed, peer, plain_watches, run, scratch, timed
+from harness import NETWORK, NEXTWATCH, ROUNDS, Timed, peer, plain_watches, run, scratch, timed
 
 from nextwatch.pipeline.simulator import Service
 from nextwatch.schemas.time import to_datetime
@@ -36,16 +36,17 @@ def _settings(watches: int) -> dict[str, Any]:
 
 
 def _compare(title: str, watches: int, other: str, until: str, further: dict[str, Any]) -> None:
-    settings = _settings(watches) | further
-    with scratch() as folder:
-        ours = run(folder, settings, "--until", until)
-        again = run(folder, settings, "--until", until)
-        cutoff = to_datetime(ours.summary.window.cutoff).isoformat()
-        theirs = peer(other, settings["watches"]["path"], folder / other, cutoff, PER_USER)
-    print(
-        f"{title}: {_stages(ours)}; {other} {theirs.seconds:.1f} s, {theirs.peak_gb:.1f} GB; "
-        f"{theirs.seconds / ours.seconds:.1f}x. A rerun: {again.seconds:.1f} s"
-    )
+    settings, rounds = _settings(watches) | further, []
+    for _ in range(ROUNDS):
+        with scratch() as folder:
+            ours = run(folder, settings, "--until", until)
+            again = run(folder, settings, "--until", until)
+            cutoff = to_datetime(ours.summary.window.cutoff).isoformat()
+            theirs = peer(other, settings["watches"]["path"], folder / other, cutoff, PER_USER)
+        print(f"  {_stages(ours)}; {other} {theirs.seconds:.1f} s, {theirs.peak_gb:.1f} GB")
+        rounds.append([ours.seconds, theirs.seconds, theirs.seconds / ours.seconds, again.seconds])
+    figures = "{:.1f} s; the peer {:.1f} s; {:.1f}x. A rerun: {:.1f} s (medians)"
+    print(f"{title}:", figures.format(*np.median(rounds, axis=0)), flush=True)
 
 
 def _stages(ours: Timed) -> str:
@@ -67,6 +68,7 @@ def shapes() -> None:
         "one Parquet file": (watches, parquet, 1),
         "2,000 Parquet files": (watches, parquet, 2_000),
         "14 CSV files": (watches, csv, 14),
+        "one CSV file": (watches, csv, 1),
         "2,000 CSV files": (watches, csv, 2_000),
         "ids of 36 characters": (pa.table(padded | {"started_at": watches[2]}), parquet, 14),
         "one user with half the events": (skewed, parquet, 14),

@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from harness import NETWORK, peer, run, scratch, timed
+from harness import NETWORK, ROUNDS, peer, run, scratch, timed
 
 EPOCHS = 4
 USERS, WATCHES_PER_USER = 100_000, 100
-FLOPS_PER_EXAMPLE = 6 * (64 * 256 + 256 * 128 + 128 * 64 + 64 * 1024)
-"""In the matrix multiplies: a multiply and an add, forwards once and backwards twice."""
+_FIGURES = (
+    "Training, {:,} videos: {:,.0f} examples/s; TensorFlow Recommenders {:,.0f}; {:.2f}x. "
+    "The steps alone: {:,.0f}"
+)
 
 
 def main() -> None:
@@ -28,16 +30,14 @@ def main() -> None:
             }
             made = run(folder, settings, "--until", "examples").summary
             examples, graph = map(made.output_of, ("CandidateExamples", "CandidateTransform"))
-            ours = timed(sys.executable, __file__, folder, examples, graph).figures
-            vocabulary = graph / "transform_fn" / "assets" / "video"
-            theirs = peer("tfrs", examples / "Split-train", vocabulary, EPOCHS).figures
-        own, other = ours["examples per second"], theirs["examples per second"]
-        print(
-            f"Training, {ours['videos']:,} videos: {own:,.0f} examples/s; TensorFlow Recommenders "
-            f"{other:,.0f}; {own / other:.2f}x. The steps alone: {ours['in steps']:,.0f}, which is "
-            f"{ours['in steps'] * FLOPS_PER_EXAMPLE / ours['flops']:.0%} of "
-            f"{ours['flops'] / 1e9:.0f} GFLOP/s"
-        )
+            vocabulary, rounds = graph / "transform_fn" / "assets" / "video", []
+            for _ in range(ROUNDS):
+                ours = timed(sys.executable, __file__, folder, examples, graph).figures
+                theirs = peer("tfrs", examples / "Split-train", vocabulary, EPOCHS).figures
+                own, other = ours["examples per second"], theirs["examples per second"]
+                rounds.append([own, other, own / other, ours["in steps"]])
+                print(_FIGURES.format(videos, *rounds[-1]), flush=True)
+        print(_FIGURES.format(videos, *np.median(rounds, axis=0)), "(medians)", flush=True)
 
 
 def _zipf_watches(videos: int) -> pa.Table:
@@ -51,8 +51,6 @@ def _zipf_watches(videos: int) -> pa.Table:
 
 def _train(folder: Path, examples: Path, graph: Path) -> None:
     """What the Trainer stage does before it saves the model."""
-    import tensorflow as tf
-
     from nextwatch.components.trainer.network_trainer import NetworkTrainer
     from nextwatch.models.networks import CANDIDATE
     from nextwatch.schemas.config_file import load_config
@@ -64,15 +62,9 @@ def _train(folder: Path, examples: Path, graph: Path) -> None:
         .summary
     )
     seconds = time.perf_counter() - started
-
-    square, started = tf.ones([4096, 4096]), time.perf_counter()
-    for _ in range(10):
-        tf.matmul(square, square)
     figures = {
         "examples per second": summary.steps * NETWORK["batch_size"] / seconds,
         "in steps": summary.examples_per_second,
-        "videos": summary.vocabularies["video"],
-        "flops": 10 * 2 * 4096**3 / (time.perf_counter() - started),
     }
     print(json.dumps(figures))
 

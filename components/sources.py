@@ -108,7 +108,7 @@ class SourcesJob:
         at, file = self._watches(shard), self.folder / _PARTS / f"videos-{shard}.parquet"
         periods = np.searchsorted(self._ends, at.times, side="right")
         watches = pa.table([at.rows["video"], periods, np.ones_like(periods)], schema=_VIDEOS)
-        _write_part(_added([watches]), file)
+        _write(_added([watches]), file)
         return file
 
     def _write_corpora(self, files: list[Path]) -> list[Path]:
@@ -135,7 +135,7 @@ class SourcesJob:
                 rows = corpus.rows(at.rows["video"])
                 log = WatchLog(at.users, rows, corpus.end - at.times, at.rows)
                 for kind in self._kinds:
-                    _write_part(kind.count(log, corpus, config), source_file(part, kind))
+                    _write(kind.count(log, corpus, config), source_file(part, kind))
                 yield part
         report_progress(advance=1, total=self.store.summary.shards)
 
@@ -143,11 +143,11 @@ class SourcesJob:
         corpus = read_corpus(folder, self.store.catalogue)
         for kind in self._kinds:
             counts = _merged(kind.merge, [source_file(part, kind) for part in parts])
-            write_parquet(kind.finish(counts, corpus), source_file(folder, kind))
+            _write(kind.finish(counts, corpus), source_file(folder, kind))
         remove_tree(folder / _PARTS)
 
 
-def _write_part(table: pa.Table, file: Path) -> None:
+def _write(table: pa.Table, file: Path) -> None:
     write_parquet(table, file, use_dictionary=False, write_statistics=False)
 
 

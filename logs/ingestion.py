@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from nextwatch.arrays.columns import ints
 from nextwatch.arrays.ids import id_lots
-from nextwatch.arrays.threads import in_threads
+from nextwatch.arrays.threads import ahead, in_threads
 from nextwatch.arrays.totals import Merger
 from nextwatch.errors import InputError
 from nextwatch.logs.activity import EARLIER, EVENT_TABLES, Activity, once_each, shard_folder
@@ -95,7 +95,7 @@ class Ingestion:
     ) -> tuple[list[Piece], Tally | InputError]:
         tally, pieces = Tally(table_of(name, self.config)[0]), []
         try:
-            for number, rows in enumerate(self._usable_rows(name, task, files, tally)):
+            for number, rows in enumerate(ahead(self._usable_rows(name, task, files, tally))):
                 file = self.folder / _SPILL_FOLDER / f"{name}-{task}-{number}.arrow"
                 spill(rows, 1 if name == "videos" else self.shards, file)
                 pieces.append((name, str(file)))

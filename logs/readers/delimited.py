@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from nextwatch.logs.readers import sql
 from nextwatch.logs.readers.raw import RawBatch, UnreadableError, fold
+from nextwatch.logs.readers.regular_csv import read_regular
 from nextwatch.logs.readers.text import MAX_LINE_CHARS, read_blocks
 from nextwatch.schemas.tables import Table
 
@@ -87,6 +88,7 @@ class Delimited:
         ]
         header = _imply_header(lines, table.columns) if table.columns else _header(lines, wanted)
         self.names = header.fields
+        self._fields = [f"c{position}" for position in range(len(self.names))]
         self._skipped_lines, self._delimiter = header.number, header.delimiter
         self._quoted = _is_quoted(header.delimiter)
         self._padded = header.padded
@@ -119,7 +121,14 @@ class Delimited:
             self._file, self._encoding, rows, self._delimiter if self._quoted else ""
         )
 
+    def _chosen(self, names: list[str]) -> list[str]:
+        return [self._fields[self.names.index(name)] for name in names]
+
     def _parse_block(self, block: str, names: list[str]) -> RawBatch:
+        if self._quoted and not self._padded:
+            regular = read_regular(block, self._delimiter, self._fields, self._chosen(names))
+            if regular is not None:
+                return RawBatch(regular.rename_columns(names))
         escape, (batch, spans) = '"', self._parse(block, names, '"')
         if batch.malformed and '\\"' in block:  # Spark and MySQL escape with a backslash.
             retried = self._parse(block, names, "\\")
@@ -209,8 +218,7 @@ class Delimited:
         return f"CASE {' '.join(cases)} END"
 
     def _parse(self, block: str, names: list[str], escape: str) -> tuple[RawBatch, list[_Span]]:
-        fields = [f"c{position}" for position in range(len(self.names))]
-        chosen = [fields[self.names.index(name)] for name in names]
+        fields, chosen = self._fields, self._chosen(names)
         selected = [f"trim({field})" if self._padded else field for field in chosen]
         # With one column, any line is a row, so nothing tells a stray quote from a real one.
         if may_span := self._finds_spans and len(fields) > 1 and '"' in block:

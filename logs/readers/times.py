@@ -1,5 +1,7 @@
 """Turns timestamps, epoch numbers and date text into moments."""
 
+from contextlib import suppress
+
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,6 +39,7 @@ _RESPELLINGS = [
     (r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)", r"\1-\2-\3 \4:\5:\6"),
     (r"(:\d\d),(\d)", r"\1.\2"),
     (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? |,| ?(UTC|GMT|Z)$", ""),
+    (r"(-\d\d[ T]\d\d)($|[+-])", r"\1:00\2"),
     (r"([ T]\d\d?:\d\d)( ?(?:UTC|GMT)?[+-]\d)", r"\1:00\2"),
     (r"(:[\d.]+) ?(?:UTC|GMT)?([+-]\d\d(:?\d\d)?)$", r"\1\2"),
 ]
@@ -73,7 +76,7 @@ class TimeReader:
         return Converted(times.values, times.faults | {"time out of range": impossible})
 
     def _from_text(self, texts: pa.Array) -> Converted:
-        moments = _parse(texts, _ISO)
+        moments = _parse_iso(texts)
         faults = {}
         if (rest := pc.if_else(moments.is_null(), texts, None)).null_count < len(rest):
             is_number = pc.match_substring_regex(rest, _NUMBER)
@@ -169,6 +172,15 @@ def _date_order(texts: pa.Array) -> str | None:
 
 def _parse(texts: pa.Array, expression: str) -> pa.Array:
     return to_plain(sql.query(f"SELECT epoch_us({expression}) FROM texts", texts)[0])
+
+
+def _parse_iso(texts: pa.Array) -> pa.Array:
+    """Arrow is several times faster, but gives up on a whole column for one unusual value."""
+    for kind in (pa.timestamp("us", "UTC"), pa.timestamp("us")):
+        with suppress(pa.ArrowInvalid):
+            if texts[:1].cast(kind).null_count == 0:
+                return texts.cast(kind).cast(pa.int64())
+    return _parse(texts, _ISO)
 
 
 def _parse_with_format(texts: pa.Array, format: str) -> pa.Array:

@@ -1,24 +1,22 @@
 """One step of training, for either model and on any device."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 import keras
 import numpy as np
 from numpy.typing import NDArray
 
 from nextwatch.arrays.columns import Arrays
+from nextwatch.arrays.threads import ahead
 from nextwatch.models.embeddings.embeddings import Bags
 from nextwatch.models.layers.inputs import Tensor, Tensors
 from nextwatch.models.model import Model, inputs_of, numbers
 from nextwatch.models.training.backend import Backend
 from nextwatch.models.training.packing import Packing
 from nextwatch.schemas.sections import NetworkSettings
-
-Item = TypeVar("Item")
 
 
 class TrainingStep:
@@ -67,15 +65,6 @@ class TrainingStep:
         tower, random = self.model.layers.tower, self._random
         noise = tower.noise(len(batch["age"]), random, self.backend.precision)
         return self._training.plan(batch | noise, random.random())
-
-
-def ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """Another thread makes each item while the one before is in use."""
-    with ThreadPoolExecutor(1, "ahead") as thread:
-        coming = thread.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = thread.submit(next, items, None)
-            yield item
 
 
 @dataclass(frozen=True)
