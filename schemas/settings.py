@@ -107,7 +107,7 @@ class TrainerSettings(Seeded):
     warm_starts: NonNegativeInt = 6
     """How many runs in a row may continue from the bundle before. Then one starts from scratch."""
     device: Literal["auto", "cpu", "gpu"] = "auto"
-    """What trains the networks. `auto` takes every GPU there is, and `gpu` insists on one."""
+    """What trains the networks. `auto` takes a GPU if there is one, and `gpu` insists on one."""
 
 
 class CandidateTrainerSettings(CandidateFeatures, TrainerSettings):

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import google_crc32c
 import numpy as np
@@ -137,7 +137,7 @@ def _checksum(data: bytes) -> int:
 
 def _masked(plain: Checksums) -> Checksums:
     """CRC-32C as the format stores it."""
-    return (((plain >> 15) | (plain << 17)) + 0xA282EAD8) & 0xFFFFFFFF
+    return cast(Checksums, (((plain >> 15) | (plain << 17)) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
 def _damaged(file: Path, number: int, reason: str) -> InputError:
