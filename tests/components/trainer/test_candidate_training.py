@@ -82,7 +82,7 @@ def share(probabilities, trait):
 
 @pytest.mark.parametrize("settings", [{}, SMALL_PAPER], ids=["default", "paper"])
 def test_sampled_training_gives_the_full_softmax_its_true_probabilities(anonymous, settings):
-    trained = anonymous.train(settings | {"candidate.negatives": 2})
+    trained = anonymous.train(settings | {"candidate.negatives": 2, "candidate.batch_size": 500})
     probabilities = anonymous.probabilities(anonymous.funnel(trained))
     assert probabilities == pytest.approx({"a": 0.7, "b": 0.2, "c": 0.1}, abs=0.04)
 
