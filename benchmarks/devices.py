@@ -3,6 +3,8 @@
 python benchmarks/devices.py cpu FILE                      saves what TensorFlow computes on the CPU
 python benchmarks/devices.py gpu FILE                      compares TensorFlow on a GPU with that
 KERAS_BACKEND=jax python benchmarks/devices.py gpu FILE    the same with JAX; `cpu` works too
+
+All of them compute in float32. JAX is not among nextwatch's dependencies, so install it yourself.
 """
 
 import sys
@@ -70,7 +72,9 @@ def main(device: str, file: Path) -> None:
         speed = median(loop.speed(200 if device == "gpu" else 10) for _ in range(3))
         print(f"{name}: {speed:,.0f} examples/s, {backend.name}", flush=True)
     if not saved:
-        np.savez(file, **results)
+        with file.open("wb") as stream:  # Given a name, NumPy would add an ending to it.
+            np.savez(stream, **results)
+        print(f"Saved to {file}, for the next run to compare with")
 
 
 if __name__ == "__main__":
