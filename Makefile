@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# TFX and ScaNN have no builds for Python 3.14 or later, and those from 3.12 need glibc 2.39.
+GLIBC := $(shell getconf GNU_LIBC_VERSION | cut -d. -f2)
+USABLE_PYTHON := $(shell test "$(GLIBC)" -ge 39 && echo ">=3.11,<3.14" || echo 3.11)
 BIN := .venv/bin
 INSTALLED := .venv/installed
 LAYERS := arrays storage schemas bundles logs features models serving \
@@ -69,9 +71,12 @@ lock: $(BIN)/uv
 	echo "tensorflow[and-cuda]" | $(COMPILE) --extra gpu --override /dev/stdin \
 		--constraints requirements.lock --output-file requirements-gpu.lock
 
+# Any Python can install uv, which then finds a usable one, or else downloads it.
 $(BIN)/uv:
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet uv
+	$(or $(PYTHON),python3) -m venv --clear build/uv
+	build/uv/bin/python -m pip install --quiet uv
+	build/uv/bin/uv venv --quiet --seed --allow-existing --python "$(or $(PYTHON),$(USABLE_PYTHON))" .venv
+	build/uv/bin/uv pip install --quiet --python $(BIN)/python uv
 
 $(INSTALLED): requirements.lock pyproject.toml setup.py | $(BIN)/uv
 	$(INSTALL) --python $(BIN)/python --requirements requirements.lock --editable .
