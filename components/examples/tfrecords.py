@@ -12,13 +12,12 @@ import zlib
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any
 
 import google_crc32c
 import numpy as np
 import pyarrow as pa
 from isal import igzip
-from numpy.typing import NDArray
 from tfx_bsl.coders.example_coder import ExamplesToRecordBatchDecoder
 
 from nextwatch.components.examples.encoding import by_length, joined, of_fixed_size
@@ -33,7 +32,6 @@ _RECORDS_AT_ONCE = 4_096
 _BYTES_AT_ONCE = 8 << 20
 
 Numbered = list[tuple[int, bytes]]
-Checksums = TypeVar("Checksums", int, NDArray[np.uint32])
 
 
 class RecordWriter(igzip.IGzipFile):
@@ -132,12 +130,12 @@ def _header(length: int) -> bytes:
 
 
 def _checksum(data: bytes) -> int:
-    return _masked(int(google_crc32c.value(data)))
+    return int(_masked(google_crc32c.value(data)))
 
 
-def _masked(plain: Checksums) -> Checksums:
-    """CRC-32C as the format stores it."""
-    return cast(Checksums, (((plain >> 15) | (plain << 17)) + 0xA282EAD8) & 0xFFFFFFFF)
+def _masked(plain: Any) -> Any:
+    """A CRC-32C, or an array of them, as the format stores it."""
+    return (((plain >> 15) | (plain << 17)) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 def _damaged(file: Path, number: int, reason: str) -> InputError:
