@@ -37,7 +37,8 @@ def observe(folder):
     graphs, real = [], tf.function
     tf.function = lambda *a, **k: graphs.append(real(*a, **k)) or graphs[-1]
     network_trainer.training_device = lambda _: DEVICE
-    jobs, found = Jobs(random_logs(0, users=20, videos=30, events=400).write(folder)), {}
+    # Enough videos that the log weights are too wide to be packed, in either precision.
+    jobs, found = Jobs(random_logs(0, users=20, videos=99, events=400).write(folder)), {}
     for stage in ("candidate", "ranker"):
         loop, _ = jobs.training(stage).untrained(jobs.config)
         step, batch = loop.training_step, loop.examples.first(16)
