@@ -2,7 +2,7 @@
 
 A protobuf field is a number, a length and the content. So all that stands before a feature's values
 follows from their length, and Arrow can join the pieces. tfx-bsl's encoder, which builds a message
-for every record, takes four times as long.
+for every record, is slower.
 """
 
 from collections.abc import Callable, Mapping
