@@ -4,7 +4,7 @@ USABLE_PYTHON := $(shell test "$(GLIBC)" -ge 39 && echo ">=3.11,<3.14" || echo 3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 LAYERS := arrays storage schemas bundles logs features models serving \
-	evaluation components runs pipeline tools cli
+	evaluation updates components runs pipeline tools cli
 
 ENGINES := build/engines
 FLINK_JAR := $(ENGINES)/flink-job-server.jar

@@ -12,6 +12,7 @@ LAYERS = [
     "models",
     "serving",
     "evaluation",
+    "updates",
     "components",
     "runs",
     "pipeline",

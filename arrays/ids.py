@@ -1,5 +1,7 @@
 """Hashing and look-up of ids, the same on every machine and in every run."""
 
+import zlib
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -59,6 +61,8 @@ def row_hashes(table: pa.Table) -> Hashes:
     hashes = np.zeros(len(table), np.uint64)
     for column in table.columns:
         column = pc.binary_join(column, "\0") if pa.types.is_list(column.type) else column
+        if pa.types.is_large_binary(column.type):
+            column = pa.array([zlib.crc32(own or b"") for own in column.to_pylist()], pa.int64())
         is_text = pa.types.is_string(column.type)
         hashes = scramble(hashes ^ (id_hash(column) if is_text else floats(column).view(np.uint64)))
     return hashes

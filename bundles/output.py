@@ -23,6 +23,14 @@ class Output:
     folder: Path
 
     @property
+    def trial(self) -> "Output":
+        return Output(self.folder / "sample")
+
+    @property
+    def is_trial(self) -> bool:
+        return self == Output(self.folder.parent).trial
+
+    @property
     def current(self) -> Path:
         """A link to the live bundle."""
         return self.folder / "current"
@@ -35,6 +43,11 @@ class Output:
     def state(self) -> Path:
         """Which bundles have been live, and which were withdrawn."""
         return self.folder / "bundles.json"
+
+    @property
+    def forgotten(self) -> Path:
+        """Hashes of the users whom no run may read. A trial obeys those of the output around it."""
+        return (self.folder.parent if self.is_trial else self.folder) / "forgotten.txt"
 
     @property
     def runs(self) -> Path:

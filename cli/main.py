@@ -9,6 +9,7 @@ from nextwatch.cli.commands.ablate import ablate
 from nextwatch.cli.commands.check import check
 from nextwatch.cli.commands.compile import compile
 from nextwatch.cli.commands.demo import demo
+from nextwatch.cli.commands.forget import forget
 from nextwatch.cli.commands.init import init
 from nextwatch.cli.commands.inspect import inspect
 from nextwatch.cli.commands.prune import prune
@@ -18,6 +19,7 @@ from nextwatch.cli.commands.run import run
 from nextwatch.cli.commands.runs import runs
 from nextwatch.cli.commands.serve import serve
 from nextwatch.cli.commands.stage import stage
+from nextwatch.cli.commands.update import update
 from nextwatch.errors import InputError, RefusedError
 
 app = typer.Typer(
@@ -28,7 +30,7 @@ app = typer.Typer(
 )
 for command in (demo, init, check, run, inspect, recommend, serve, ablate):
     app.command()(command)
-for operation in (runs, rollback, prune, compile, stage):
+for operation in (update, runs, rollback, prune, forget, compile, stage):
     app.command(rich_help_panel="Operation")(operation)
 
 

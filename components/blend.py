@@ -1,26 +1,19 @@
 """The Blend stage: learns to weigh the sources, from watches that none of them has seen."""
 
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 
 from tfx.types.standard_artifacts import Model
 
 from nextwatch.components.annotations import InputArtifact, OutputArtifact, Parameter, component
 from nextwatch.components.artifacts import Counts, Logs, TimeWindow, open_store
-from nextwatch.components.evaluate.models import exact_network, trained_funnel
-from nextwatch.components.sources import LATER_FOLDER
+from nextwatch.components.evaluate.models import TrainedParts
 from nextwatch.evaluation.blend_lists import blend_lists, influences
 from nextwatch.evaluation.holdout import Holdout
-from nextwatch.features.log_store import LogStore
 from nextwatch.models.blend.training import FEWEST_LISTS, train_blend
 from nextwatch.schemas.settings import BlendSettings
 from nextwatch.schemas.summary import BlendSummary, TrainingSummary
-from nextwatch.serving.funnel import Funnel
 from nextwatch.serving.nomination import starting_weights
-from nextwatch.serving.sources.network import NetworkSource
-from nextwatch.serving.sources.stored import read_corpus
-from nextwatch.storage.files import children, to_path
+from nextwatch.storage.files import to_path
 
 
 @component
@@ -35,12 +28,14 @@ def learn_blend(
     config, model = BlendSettings.model_validate_json(settings), to_path(candidate.uri)
     holdout = Holdout(*open_store(config, logs, window))
     holdout = holdout.after(TrainingSummary.read(model).origin.seen_until)
-    store, counts = holdout.store, to_path(sources.uri)
-    funnel = trained_funnel(network := exact_network(store, model, counts), store, counts)
-    later = [
-        partial(_recounted, network, store, folder) for folder in children(counts / LATER_FOLDER)
-    ]
-    lists = blend_lists(holdout, funnel, later)
+    parts = TrainedParts(holdout.store, model, to_path(sources.uri))
+    funnel, is_replayed = (
+        parts.funnel(),
+        config.serving.update_interval or parts.sources.growth.is_fast,
+    )
+    lists = blend_lists(
+        holdout, funnel, parts.sources.ends[1:] if is_replayed else [], parts.funnel
+    )
     trained = train_blend(lists, starting_weights(funnel.sources), config.seed)
     share = holdout.clicked_share() if config.has_ranker else 1
     replace(trained, clicked_share=share).write(to_path(blend.uri))
@@ -50,8 +45,3 @@ def learn_blend(
         influences=influences(trained, funnel.sources, lists),
         clicked_share=share,
     ).write(to_path(blend.uri))
-
-
-def _recounted(network: NetworkSource, store: LogStore, counts: Path) -> Funnel:
-    corpus = read_corpus(counts, store.catalogue)
-    return trained_funnel(replace(network, corpus=corpus), store, counts)

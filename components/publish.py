@@ -34,6 +34,7 @@ from nextwatch.components.artifacts import (
 from nextwatch.components.trainer.layout import SAVED_MODEL_FOLDER, STATE_FOLDER
 from nextwatch.errors import RefusedError
 from nextwatch.features.log_store import LogStore
+from nextwatch.logs.forgotten import Forgotten
 from nextwatch.schemas import manifest as layout
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.manifest import Manifest, Probe
@@ -51,6 +52,7 @@ from nextwatch.storage.files import (
     sizes_in,
     to_path,
 )
+from nextwatch.updates.update import catch_up
 
 _PROBE_USERS = 4
 _BESIDE_THE_MODEL = (
@@ -90,6 +92,8 @@ def publish(
         raise RefusedError("; ".join(decided.refusals))
     config = Config.model_validate_json(settings)
     store, span = open_store(config, logs, window)
+    if len(Forgotten.read(Output(config.output).forgotten)) > store.summary.forgotten:
+        raise RefusedError("a user was forgotten after this run had read the logs; run again")
     models = [to_path(candidate.uri)]
     parts = [
         (layout.CANDIDATE_FOLDER, to_path(candidate.uri) / SAVED_MODEL_FOLDER),
@@ -99,6 +103,8 @@ def publish(
         (Profile.file, to_path(window.uri) / Profile.file),
         (f"{layout.TRAINING_FOLDER}/candidate", to_path(candidate.uri) / STATE_FOLDER),
     ]
+    if sizes_in(content := to_path(candidate.uri) / layout.CONTENT_FOLDER):
+        parts.append((layout.CONTENT_FOLDER, content))
     if blend:
         parts += [
             (layout.SOURCES_FOLDER, to_path(sources.uri)),
@@ -116,7 +122,9 @@ def publish(
         partial(_assemble, parts, store, new),
         partial(apply_catalogue, store.catalogue),
     )
-    publication = Registry(Output(config.output)).publish(new, assemble, prepare, dated=bool(as_of))
+    publication = Registry(Output(config.output)).publish(
+        new, assemble, prepare, dated=bool(as_of), catch_up=partial(catch_up, config)
+    )
     publication.write(to_path(pushed.uri))
     pushed.set_int_custom_property("pushed", int(not publication.not_live))
     pushed.set_string_custom_property("pushed_destination", str(publication.bundle))

@@ -31,7 +31,7 @@ def resolve_bundle(
 
 def resolve(output: Output, window: Path | None) -> BundleReference:
     registry = Registry(output)
-    found = registry.base_for(Window.read(window)) if window else registry.live()
+    found = registry.base_for(Window.read(window)) if window else registry.live_run()
     if not found:
         return BundleReference()
     return BundleReference(folder=registry.folder(found), removed=None if window else found.removed)

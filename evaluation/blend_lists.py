@@ -1,6 +1,7 @@
 """What the blend learns from: the sources' candidates at watches of the hold-out."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,30 +18,31 @@ from nextwatch.serving.sources.source import POOL, Source
 _WANTED_WATCHES = 3_000
 _MOST_PER_USER = 10
 _MOST_LISTS = 5_000
+_STALE_SHARE = 0.125
+"""Of the lists, where updates are replayed. It has to cope when they stop coming."""
 
 _Part = tuple[Floats, Flags, Ints, Ints]
 
 
 def blend_lists(
-    holdout: Holdout, funnel: Funnel, later: Sequence[Callable[[], Funnel]] = ()
+    holdout: Holdout, funnel: Funnel, updates: Sequence[int], updated: Callable[[int], Funnel]
 ) -> Lists:
     """At each user's first watch, and at their next ones where there are few users.
 
-    Each of `later` loads the funnel with counts that end within the hold-out. It is shown the
-    watches that soon follow.
+    The funnel as `updated` at each of `updates` is shown the watches up to the next.
     """
     per_user = np.clip(_WANTED_WATCHES // max(holdout.window.holdout_users, 1), 1, _MOST_PER_USER)
-    most, names = _MOST_LISTS // (len(later) + 1), [*starting_weights(funnel.sources)]
-    none = np.empty(0, np.int64)
+    names, none = [*starting_weights(funnel.sources)], np.empty(0, np.int64)
     parts: list[_Part] = [
         (np.empty((0, POOL, len(names)), np.float32), np.empty((0, POOL), np.bool_), none, none)
     ]
-    parts += _listed(funnel, holdout.first_watches(per_user), most)
-    for own in (load() for load in later):
-        end = own.corpus.end + (holdout.window.as_of - funnel.corpus.end) // (len(later) + 1)
-        parts += _listed(own, holdout.first_watches(per_user, (own.corpus.end, end)), most)
+    stale = round(_MOST_LISTS * _STALE_SHARE) if updates else _MOST_LISTS
+    parts += _listed(funnel, holdout.first_watches(per_user), stale)
+    for start, stop in pairwise([*updates, holdout.window.as_of]):
+        if batches := [*holdout.first_watches(per_user, (start, stop))]:
+            parts += _listed(updated(start), batches, (_MOST_LISTS - stale) // len(updates))
     signals, filled, labels, folds = map(np.concatenate, zip(*parts, strict=True))
-    if not later:  # After a single count, its age would only stand for the time of day.
+    if not updates:  # After a single count, its age would only stand for the time of day.
         signals[:, :, names.index(AGE_SIGNAL)] = 0
     width = filled.sum(axis=1).max(initial=1)
     return Lists(signals[:, :width], filled[:, :width], labels, folds)

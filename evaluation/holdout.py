@@ -45,6 +45,13 @@ class Holdout:
             at = at.take(np.flatnonzero(at.times < within[1])) if within else at
             yield from at.batches(_USERS_AT_ONCE)
 
+    def first_watches_between(self, start: int, stop: int) -> Iterator[Moments]:
+        """Those of the users' very first watches of the hold-out that fall in a stretch of it."""
+        for at in self._firsts:
+            yield from at.take(np.flatnonzero((start <= at.times) & (at.times < stop))).batches(
+                _USERS_AT_ONCE
+            )
+
     def impressions(self) -> Iterator[Moments]:
         """The hold-out's impressions, with each user's in one batch."""
         for timelines in self._timeline_groups:
@@ -67,11 +74,15 @@ class Holdout:
         return min(clicks / watches, 1) if watches else 1
 
     @cached_property
+    def _firsts(self) -> list[Moments]:
+        return [holdout_labels(own, cutoffs(own, self.window)) for own in self._timeline_groups]
+
+    @cached_property
     def _timeline_groups(self) -> list[Timelines]:
         """Only of the users who are judged, who are few enough to be held."""
         shards = range(self.store.summary.shards)
         read = in_threads(lambda shard: self._sampled(self.store.activity(shard)), shards)
-        return [self.store.timelines(part) for own in read for part in own.parts(EVENTS_AT_ONCE)]
+        return [*map(self.store.timelines, Activity.joined([*read]).parts(EVENTS_AT_ONCE))]
 
     def _sampled(self, activity: Activity) -> Activity:
         """Drops the users who are not drawn, or who did nothing in the hold-out."""

@@ -1,6 +1,6 @@
 """Judges lists made over the full catalogue against what users went on to watch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +34,7 @@ _AGE_SLICES: _Slices = {
 }
 
 PerUser = dict[str, Floats]
+Lister = Callable[[Moments], Compared]
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,20 @@ class Judged:
     slices: PerUser
 
     @classmethod
-    def of(cls, holdout: Holdout, lists: Callable[[Moments], Compared]) -> "Judged | None":
+    def of(cls, holdout: Holdout, lists: Lister) -> "Judged | None":
         """None if nobody watched anything in the hold-out."""
+        return cls.at(((own, lists) for own in holdout.first_watches()), holdout.window.as_of)
 
-        def judge(at: Moments) -> tuple[PerUser, dict[str, list[PerUser]]]:
-            future = _Future.of(at, holdout.window.as_of)
+    @classmethod
+    def at(cls, moments: Iterable[tuple[Moments, Lister]], as_of: int) -> "Judged | None":
+        """Each batch of moments comes with what makes its lists."""
+
+        def judge(batch: tuple[Moments, Lister]) -> tuple[PerUser, dict[str, list[PerUser]]]:
+            at, lists = batch
+            future = _Future.of(at, as_of)
             return _slices(at), {name: [*map(future.score, all)] for name, all in lists(at).items()}
 
-        if not (batches := list(in_threads(judge, holdout.first_watches()))):
+        if not (batches := list(in_threads(judge, moments))):
             return None
         groups, scored = zip(*batches, strict=True)
         slices, metrics = _joined(groups), {}
@@ -63,14 +70,18 @@ class Judged:
             metrics[name] = max(variants, key=lambda own: own[LEAD_METRIC] @ returning)
         return cls(metrics, {name: own.pop(_TOPS) for name, own in metrics.items()}, slices)
 
+    def only(self, names: Mapping[str, str]) -> "Judged":
+        """Some of the recommenders, each by its new name and its old."""
+        metrics = {new: self.metrics[old] for new, old in names.items()}
+        tops = {new: self.tops[old] for new, old in names.items()}
+        return Judged(metrics, tops, self.slices)
+
+    def without(self, name: str) -> "Judged":
+        return self.only({own: own for own in self.metrics if own != name})
+
     def served_as(self, name: str) -> "Judged":
         """With the recommender of that name in the place of `MODEL`."""
-        metrics, tops = (
-            self.metrics | {MODEL: self.metrics[name]},
-            self.tops | {MODEL: self.tops[name]},
-        )
-        del metrics[name]
-        return Judged(metrics, tops, self.slices)
+        return self.only({own: own for own in self.metrics} | {MODEL: name}).without(name)
 
     def quality(self, videos: int) -> RetrievalQuality:
         """For the users with a history, if there are any. The slices are of all users."""

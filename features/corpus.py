@@ -6,10 +6,16 @@ import numpy as np
 import pyarrow as pa
 
 from nextwatch.arrays.cached import cached
-from nextwatch.arrays.columns import Flags, Hashes, Ints, exploded, positions
+from nextwatch.arrays.columns import Flags, Hashes, Ints, contiguous, exploded, positions
 from nextwatch.arrays.ids import IdIndex, id_hash
 from nextwatch.features.moments import Moments
 from nextwatch.logs.catalogue import Catalogue
+
+
+def grown(videos: pa.Array, *joining: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """`videos`, and after them the others in order."""
+    others = pa.concat_arrays([*map(contiguous, joining)]).unique()
+    return pa.concat_arrays([videos, others.filter(IdIndex(videos).rows(others) < 0).sort()])
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nextwatch.arrays.columns import Floats, contiguous, exploded, floats, ints, positions
+from nextwatch.arrays.columns import Floats, Ints, contiguous, exploded, floats, ints, positions
 from nextwatch.arrays.ids import IdIndex
 from nextwatch.logs.catalogue import Catalogue
 from nextwatch.schemas.time import DAY
@@ -15,11 +15,8 @@ DAYS_NEW = 7
 """How long after its upload a video is offered even though nobody has watched it."""
 
 
-def descriptors(catalogue: Catalogue, videos: pa.Array) -> tuple[pa.Array, NDArray[np.int32]]:
-    """Texts such as "channel=c7" that at least two of `videos` share, and which each video has.
-
-    The second is [videos + 1, n]. Its rows and its values count from 1, and 0 is nothing.
-    """
+def categories(catalogue: Catalogue, videos: pa.Array) -> tuple[Ints, pa.Array]:
+    """Texts such as "channel=c7", each with the place in `videos` of the video that has it."""
     described = catalogue.describe(videos)
     owners, texts = [np.empty(0, np.int64)], [pa.array([], pa.string())]
     for name, column in zip(described.column_names, described.columns, strict=True):
@@ -28,7 +25,15 @@ def descriptors(catalogue: Catalogue, videos: pa.Array) -> tuple[pa.Array, NDArr
             rows, values = exploded(column)
             owners.append(rows)
             texts.append(pc.binary_join_element_wise(name, values, "="))
-    owner, text = np.concatenate(owners), pa.concat_arrays(texts)
+    return np.concatenate(owners), pa.concat_arrays(texts)
+
+
+def descriptors(catalogue: Catalogue, videos: pa.Array) -> tuple[pa.Array, NDArray[np.int32]]:
+    """The categories that at least two of `videos` share, and which each video has.
+
+    The second is [videos + 1, n]. Its rows and its values count from 1, and 0 is nothing.
+    """
+    owner, text = categories(catalogue, videos)
     counts = pc.value_counts(text)
     shared = counts.field("values").filter(ints(counts.field("counts")) > 1).sort()
 

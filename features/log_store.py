@@ -12,6 +12,8 @@ from nextwatch.features.timelines import Timelines
 from nextwatch.features.video_stats import VideoStats
 from nextwatch.logs.activity import EARLIER, Activity, shard_folder
 from nextwatch.logs.catalogue import CATALOGUE_FILE, Catalogue
+from nextwatch.logs.recent import Recent
+from nextwatch.logs.seen_files import SEEN_FILE
 from nextwatch.schemas.settings import Settings
 from nextwatch.schemas.summary import LogsSummary
 from nextwatch.storage.files import copy
@@ -33,6 +35,8 @@ class LogStore:
     """The videos that are not offered, where a bundle's list stands in for the logs' own."""
     read: Callable[[Path], pa.Table] = read_parquet
     """For the files of the shards."""
+    recent: Recent | None = None
+    """What updates have read since the shards were written."""
 
     @cached_property
     def summary(self) -> LogsSummary:
@@ -44,7 +48,7 @@ class LogStore:
 
     @cached_property
     def stats(self) -> VideoStats | None:
-        return VideoStats.read(self.stats_folder) if self.stats_folder else None
+        return VideoStats.read(self.stats_folder, self.as_of) if self.stats_folder else None
 
     def activity(self, shard: int, *tables: str) -> Activity:
         """With all the event tables, unless some are named."""
@@ -54,7 +58,10 @@ class LogStore:
         """The same, with the events outside the window."""
         names = [*self.config.tables, *[EARLIER] * self.summary.has_earlier]
         names = [name for name in names if name in tables or not tables]
-        return Activity.read(shard_folder(self.folder, shard), names, self.read)
+        stored = Activity.read(shard_folder(self.folder, shard), names, self.read)
+        return (
+            self.recent.of_shard(shard, self.summary.shards).over(stored) if self.recent else stored
+        )
 
     def timelines(self, activity: Activity) -> Timelines:
         return Timelines(activity, self.catalogue, self.config, self.stats)
@@ -71,5 +78,6 @@ class LogStore:
             self.activity(shard, *tables).without_strangers().write(shard_folder(folder, shard))
 
         list(in_threads(export_shard, range(self.summary.shards)))
-        copy(self.folder / CATALOGUE_FILE, folder / CATALOGUE_FILE)
+        for name in (CATALOGUE_FILE, SEEN_FILE):
+            copy(self.folder / name, folder / name)
         self.summary.model_copy(update={"tables": {}, "has_earlier": earlier}).write(folder)

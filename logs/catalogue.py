@@ -4,14 +4,17 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nextwatch.arrays.cached import cached
-from nextwatch.arrays.columns import Flags, Hashes, contiguous, take_or_null
+from nextwatch.arrays.columns import Flags, Floats, Hashes, contiguous, ints, take_or_null
 from nextwatch.arrays.ids import IdIndex, row_hashes
+from nextwatch.schemas.columns import VECTOR_ITEM
 from nextwatch.storage.files import is_file
 from nextwatch.storage.parquet import read_parquet, write_parquet
 
 CATALOGUE_FILE = "videos.parquet"
+EMBEDDING = "embedding"
 _REMOVED_FILE = "removed.parquet"
 _COMPLETE = b"complete"
 
@@ -61,9 +64,26 @@ class Catalogue:
         return self._index.rows(videos) >= 0
 
     def describe(self, videos: pa.Array | pa.ChunkedArray, *columns: str) -> pa.Table:
-        """A row for each video, with nulls for the unknown ones. All columns unless named."""
-        table = self.videos.select(columns) if columns else self.videos
-        return take_or_null(table, self._index.rows(videos))
+        """A row for each video, with nulls for the unknown ones. By default without embeddings."""
+        names = columns or [name for name in self.videos.column_names if name != EMBEDDING]
+        return take_or_null(self.videos.select(names), self._index.rows(videos))
+
+    def embeddings(self, videos: pa.Array, width: int) -> Floats:
+        """[videos, width], zero for those without one of that width."""
+        found = np.zeros((len(videos), width), np.float32)
+        if width:
+            packed = self.describe(videos, EMBEDDING)[0]
+            fits = ints(pc.binary_length(packed)) == width * VECTOR_ITEM.itemsize
+            items = np.frombuffer(b"".join(packed.filter(fits).to_pylist()), VECTOR_ITEM)
+            found[fits] = items.reshape(-1, width)
+        return found
+
+    @property
+    def embedding_widths(self) -> list[int]:
+        if EMBEDDING not in self.videos.column_names:
+            return []
+        lengths = pc.binary_length(self.videos[EMBEDDING]).unique().drop_null()
+        return sorted((ints(lengths) // VECTOR_ITEM.itemsize).tolist())
 
     def hashes(self, videos: pa.Array | pa.ChunkedArray) -> Hashes:
         """Of each video's row, or zero."""

@@ -2,23 +2,26 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
 from nextwatch.arrays.columns import ints
-from nextwatch.arrays.ids import id_lots
 from nextwatch.arrays.threads import ahead, in_threads
 from nextwatch.arrays.totals import Merger
 from nextwatch.errors import InputError
 from nextwatch.logs.activity import EARLIER, EVENT_TABLES, Activity, once_each, shard_folder
 from nextwatch.logs.catalogue import Catalogue
+from nextwatch.logs.forgotten import NOBODY, Forgotten
 from nextwatch.logs.heavy_users import newest_events
 from nextwatch.logs.readers.files import input_files, list_files, table_of
-from nextwatch.logs.readers.reader import Parsed, read_file
+from nextwatch.logs.readers.reader import Parsed
+from nextwatch.logs.seen_files import SeenFile, described, write_seen
 from nextwatch.logs.shuffle import spill, unspill
 from nextwatch.logs.snapshots import (
     Latest,
@@ -27,7 +30,7 @@ from nextwatch.logs.snapshots import (
     versions_schema,
 )
 from nextwatch.logs.strays import by_hour, last_event
-from nextwatch.logs.tally import LEFT_OUT_FILE, Tally, left_out_rows, table_summary
+from nextwatch.logs.tally import LEFT_OUT_FILE, Tally, counted_batches, left_out_rows, table_summary
 from nextwatch.progress import report_progress
 from nextwatch.schemas.settings import IngestSettings
 from nextwatch.schemas.summary import LogsSummary
@@ -63,18 +66,27 @@ class Ingestion:
     as_of: int | None
     skipped: dict[str, int]
     """By table, the rows of the snapshots that a later one replaces."""
+    descriptions: list[SeenFile]
+    """The files of `users` and `videos`."""
+    forgotten: Forgotten
 
     @classmethod
     def plan(
-        cls, config: IngestSettings, folder: Path, as_of: str = "", only: str = ""
+        cls,
+        config: IngestSettings,
+        folder: Path,
+        as_of: str = "",
+        only: str = "",
+        forgotten: Forgotten = NOBODY,
     ) -> tuple["Ingestion", list[Task]]:
         """For all the tables, or `only` one."""
         files = (
             {only: list_files(only, config.tables[only])} if only else input_files(config, as_of)
         )
-        skipped, shards = {}, config.shards
+        skipped, shards, descriptions = {}, config.shards, []
         for name, table in config.tables.items():
             if name in files and isinstance(table, DescriptionTable):
+                descriptions += described(name, table, files[name])
                 files[name], skipped[name] = since_full_snapshot(name, table, files[name])
         shards = _shard_count(files.values(), config.sample) if shards == "auto" else shards
         # A task reads several files, so that small ones do not each cost a piece of every shard.
@@ -84,7 +96,8 @@ class Ingestion:
             for task in range(min(shards, len(paths)))
         ]
         end = to_moment(as_of) if as_of else None
-        return cls(config, folder, shards, len(tasks) + shards, end, skipped), tasks
+        steps = len(tasks) + shards
+        return cls(config, folder, shards, steps, end, skipped, descriptions, forgotten), tasks
 
     @property
     def keys(self) -> range:
@@ -108,10 +121,13 @@ class Ingestion:
     def _usable_rows(
         self, name: str, task: int, files: list[Path], tally: Tally
     ) -> Iterator[pa.Table]:
-        (source, table), waiting = table_of(name, self.config), list[pa.Table]()
-        batches = ((file, batch) for file in files for batch in read_file(source, table, file))
+        waiting = list[pa.Table]()
+        batches = (
+            (file, batch)
+            for file in files
+            for batch in counted_batches(name, self.config, file, self.forgotten, tally)
+        )
         for number, (file, parsed) in enumerate(batches):
-            tally.add(parsed)
             if len(parsed.rejected):
                 rejected = self.folder / REJECTED_FOLDER / f"{name}-{task}-{number}.parquet"
                 write_parquet(parsed.rejected, rejected)
@@ -125,11 +141,8 @@ class Ingestion:
 
     def _wanted(self, name: str, file: Path, parsed: Parsed, tally: Tally) -> pa.Table:
         rows = parsed.rows
-        if self.config.sample < 1 and name != "videos":
-            rows = rows.filter(id_lots(rows["user"], draw=1) < self.config.sample)
-            tally.unsampled += len(parsed.rows) - len(rows)
         if parsed.excluded is not None:
-            return versions(replace(parsed, rows=rows), file)
+            return versions(parsed, file)
         sampled = len(rows)
         if self.as_of is not None and (late := ints(rows["time"]) >= self.as_of).any():
             rows = rows.filter(~late)
@@ -200,7 +213,9 @@ class Ingestion:
             },
             last_event=last,
             has_earlier=True,
+            forgotten=len(self.forgotten),
         )
+        write_seen([*self.descriptions, *(own for t in tallies for own in t.files)], self.folder)
         write_parquet(left_out_rows(tallies), self.folder / LEFT_OUT_FILE)
         summary.write(self.folder)
         return summary
@@ -208,14 +223,30 @@ class Ingestion:
 
 def read_catalogue(config: IngestSettings) -> Catalogue:
     """As `videos` is now, without reading any other table."""
+    with _read_alone(config, "videos") as (ingestion, pieces):
+        return ingestion.catalogue(pieces)[0]
+
+
+def read_users(config: IngestSettings, forgotten: Forgotten) -> pa.Table:
+    """The same for `users`."""
+    assert config.users
+    with _read_alone(config, "users", forgotten) as (ingestion, pieces):
+        shards = (_batches(pieces, "users", shard) for shard in range(ingestion.shards))
+        return _latest(chain.from_iterable(shards), config.users, Tally("users")).rows
+
+
+@contextmanager
+def _read_alone(
+    config: IngestSettings, name: str, forgotten: Forgotten = NOBODY
+) -> Iterator[tuple[Ingestion, list[Piece]]]:
     with TemporaryDirectory() as scratch:
-        ingestion, tasks = Ingestion.plan(config, Path(scratch), only="videos")
+        ingestion, tasks = Ingestion.plan(config, Path(scratch), only=name, forgotten=forgotten)
         pieces = list[Piece]()
         for own, result in in_threads(lambda task: ingestion.read(*task), tasks):
             if isinstance(result, InputError):
                 raise result
             pieces += own
-        return ingestion.catalogue(pieces)[0]
+        yield ingestion, pieces
 
 
 def _batches(pieces: Sequence[Piece], name: str, shard: int) -> Iterator[pa.RecordBatch]:

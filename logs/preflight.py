@@ -8,7 +8,7 @@ from nextwatch.arrays.threads import in_threads
 from nextwatch.errors import InputError
 from nextwatch.logs.activity import EARLIER
 from nextwatch.logs.readers.dated import snapshot_of
-from nextwatch.logs.readers.files import input_files, table_of
+from nextwatch.logs.readers.files import input_files, readable, table_of
 from nextwatch.logs.readers.reader import Parsed, check_file, read_file
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.inputs import InputFile, Inputs
@@ -75,10 +75,8 @@ def usable(config: Config, empty: dict[str, str]) -> Inputs:
 
 
 def _checksum(file: Path) -> str:
-    try:
+    with readable(file):
         return checksum(file)
-    except OSError as error:
-        raise InputError(f"{file}: cannot be read: {error.strerror or error}") from None
 
 
 def _absent_columns(config: Config) -> dict[str, str]:

@@ -1,18 +1,23 @@
 """The counts that Ingest's tasks report, and what they add up to."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from nextwatch.arrays.columns import ints
+from nextwatch.arrays.ids import id_lots
 from nextwatch.arrays.totals import summed
 from nextwatch.errors import InputError
-from nextwatch.logs.readers.reader import Parsed
-from nextwatch.schemas.settings import SplitSettings
+from nextwatch.logs.activity import EVENT_TABLES
+from nextwatch.logs.forgotten import Forgotten
+from nextwatch.logs.readers.files import table_of
+from nextwatch.logs.readers.reader import Parsed, read_file
+from nextwatch.logs.seen_files import SeenFile
+from nextwatch.schemas.settings import IngestSettings, SplitSettings
 from nextwatch.schemas.summary import TableSummary
 from nextwatch.schemas.time import MINUTE
 
@@ -38,6 +43,8 @@ class Tally:
     """For each `user` past the limit, and the minute from each `time`, the number of `rows`."""
     hours: pa.Table | None = None
     """When the events that were kept happened."""
+    files: list[SeenFile] = field(default_factory=list)
+    """Those of events that were read to their end."""
 
     def add(self, parsed: Parsed) -> None:
         self.read += len(parsed.rows)
@@ -54,6 +61,25 @@ class Tally:
         minutes = ints(events["time"]) // MINUTE * MINUTE
         own = pa.table({"user": events["user"], "time": minutes, "rows": np.ones_like(minutes)})
         self.left_out = summed([own, *filter(None, [self.left_out])], by=["user", "time"])
+
+
+def counted_batches(
+    key: str, config: IngestSettings, file: Path, forgotten: Forgotten, tally: Tally
+) -> Iterator[Parsed]:
+    """The rows of the users that are read, for a key of `input_files`."""
+    name, table = table_of(key, config)
+    # Before it is read, so that a file which grows meanwhile is read again.
+    seen = SeenFile.glanced(name, file).digested(file) if name in EVENT_TABLES else None
+    for parsed in read_file(name, table, file):
+        parsed = parsed if name == "videos" else forgotten.without(parsed)
+        tally.add(parsed)
+        if config.sample < 1 and name != "videos":
+            is_drawn = id_lots(parsed.rows["user"], draw=1) < config.sample
+            tally.unsampled += int(np.sum(~is_drawn))
+            parsed = replace(parsed, rows=parsed.rows.filter(is_drawn))
+        seen = seen and seen.with_events(parsed.rows)
+        yield parsed
+    tally.files += filter(None, [seen])
 
 
 def table_summary(tallies: Sequence[Tally], start: int | None) -> TableSummary:

@@ -62,6 +62,23 @@ class ExactIndex:
         return rows, scores
 
 
+class ExtendedIndex:
+    """Some further vectors after those of an index, which are searched exactly."""
+
+    def __init__(self, index: Index, further: Vectors) -> None:
+        self._index, self._further = index, ExactIndex(further)
+        self.vectors = np.vstack([index.vectors, further])
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def search(self, queries: Vectors, depth: int) -> Found:
+        parts = (own.search(queries, min(depth, len(own))) for own in (self._index, self._further))
+        (rows, scores), (further_rows, further_scores) = parts
+        scores = np.hstack([np.where(rows < 0, -np.inf, scores), further_scores])
+        return best(np.hstack([rows, further_rows + len(self._index)]), scores, depth)
+
+
 def best(rows: NDArray[np.integer[Any]], scores: Vectors, depth: int) -> Found:
     """The highest `depth` of `scores` [queries, n], with their `rows` [queries or 1, n]."""
     if not depth:

@@ -12,6 +12,7 @@ from typing import Any
 
 from nextwatch.bundles.output import Output
 from nextwatch.components.resolve import resolve
+from nextwatch.logs.forgotten import Forgotten
 from nextwatch.schemas.inputs import Inputs
 from nextwatch.schemas.summary import StageRun
 from nextwatch.serving.sources import counted_sources
@@ -30,7 +31,10 @@ def cache_key(stage: Any, inputs: Inputs, run_id: str, done: Mapping[str, StageR
         sources = counted_sources(inputs.config.serving.sources)
         parts += [Path(inspect.getfile(own)).read_bytes() for own in sources]
     if stage.id == "Ingest":
-        parts.append(inputs.files)
+        parts += [
+            inputs.files,
+            sorted(Forgotten.read(Output(inputs.config.output).forgotten).lines),
+        ]
     if stage.id in ("LiveBundle", "BaseBundle"):
         window = done["Split"].output if stage.inputs else None
         parts.append(resolve(Output(inputs.config.output), window).model_dump_json())

@@ -19,12 +19,14 @@ from nextwatch.components.resolve import resolve_bundle
 from nextwatch.components.sources import count_sources
 from nextwatch.components.split import split
 from nextwatch.components.transform.component import transform
+from nextwatch.components.update import update_bundle
 from nextwatch.components.validate.examples import validate_examples
 from nextwatch.components.validate.logs import validate_logs
 from nextwatch.components.video_stats import video_stats
 from nextwatch.models.network import Network
 from nextwatch.models.networks import CANDIDATE, RANKER
 from nextwatch.pipeline.beam_options import IN_PROCESS, beam_options, small_job_options
+from nextwatch.schemas.config import Config
 from nextwatch.schemas.inputs import Inputs
 from nextwatch.schemas.settings import (
     BlendSettings,
@@ -38,13 +40,17 @@ from nextwatch.schemas.settings import (
     ValidateSettings,
 )
 from nextwatch.serving.sources import counted_sources
+from nextwatch.storage.files import is_file
 
 
 def build_pipeline(inputs: Inputs, as_of: Any = "", until: str = "publish") -> Pipeline:
     """`as_of` is a time as text, or a parameter that a scheduler fills."""
     config, dag = inputs.config, _Dag(inputs)
     counted_sources(config.serving.sources)  # A wrong name must not wait for the training to end.
-    logs = dag.add("Ingest", ingest(settings=IngestSettings.json_from(config), as_of=as_of))
+    # Named only where it may exist, so that a moved output finds its stages cached.
+    file, settings = Output(config.output).forgotten, IngestSettings.json_from(config)
+    forgotten = str(file) if not isinstance(as_of, str) or is_file(file) else ""
+    logs = dag.add("Ingest", ingest(settings=settings, as_of=as_of, forgotten=forgotten))
     settings, has_blend = SplitSettings.json_from(config), config.serving.has_blend
     window = dag.add("Split", split(**logs, settings=settings, as_of=as_of, has_blend=has_blend))
     in_output = InOutput.json_from(config)
@@ -88,6 +94,12 @@ def build_pipeline(inputs: Inputs, as_of: Any = "", until: str = "publish") -> P
     whole = config.model_dump_json(exclude={"beam"})
     dag.add("Publish", publish(**parts, settings=whole, as_of=as_of))
     return dag.pipeline()
+
+
+def build_update(config: Config) -> Pipeline:
+    dag = _Dag(Inputs(config=config))
+    dag.add("Update", update_bundle(settings=config.model_dump_json(exclude={"beam"})))
+    return dag.pipeline("nextwatch-update")
 
 
 class _Dag:
@@ -140,9 +152,9 @@ class _Dag:
         )
         return self.add(f"{name}Trainer", trainer)["model"]
 
-    def pipeline(self) -> Pipeline:
+    def pipeline(self, name: str = "nextwatch") -> Pipeline:
         return Pipeline(
-            pipeline_name="nextwatch",
+            pipeline_name=name,
             pipeline_root=str(Output(self._config.output).artifacts),
             components=self._stages,
             beam_pipeline_args=beam_options(self._config),

@@ -16,6 +16,7 @@ from nextwatch.schemas.summary import (
     MODEL,
     UNRANKED,
     BlendSummary,
+    Freshness,
     RankingQuality,
     RetrievalQuality,
     RunSummary,
@@ -129,9 +130,22 @@ def model_facts(run: RunSummary) -> Iterator[tuple[str, str]]:
                 yield "", f"without {unknown:,} examples whose label is past {name}.vocabulary"
     if run.blend:
         yield "Blend", _blend(run.blend)
+    if run.evaluation and run.evaluation.freshness:
+        yield "Updates", _updates(run.evaluation.freshness)
     if run.index:
         recall = f"{run.index.recall:.1%} of the exact top {run.index.depth} found"
         yield "Index", f"{run.index.videos:,} videos; {recall}"
+
+
+def _updates(freshness: Freshness) -> str:
+    fresh, stale = (own.metrics["HR@10"].value for own in freshness.quality.recommenders.values())
+    every, verb = (
+        format_duration(freshness.interval),
+        "gives" if freshness.is_served else "would give",
+    )
+    return (
+        f"one every {every} {verb} the blend an HR@10 of {fresh:.3f}, against {stale:.3f} with none"
+    )
 
 
 def _blend(blend: BlendSummary) -> str:

@@ -5,7 +5,10 @@ import zlib
 from dataclasses import dataclass
 from enum import Enum, auto
 
+import numpy as np
 import pyarrow as pa
+
+VECTOR_ITEM = np.dtype("<f2")
 
 
 class ColumnType(Enum):
@@ -20,6 +23,8 @@ class ColumnType(Enum):
     """Microseconds since 1970, in UTC."""
     DURATION = auto()
     """Microseconds, never negative."""
+    VECTOR = auto()
+    """The bytes of some `VECTOR_ITEM`s, scaled to a length of 1."""
 
     @property
     def arrow(self) -> pa.DataType:
@@ -30,6 +35,7 @@ class ColumnType(Enum):
             ColumnType.FLAG: pa.bool_(),
             ColumnType.TIME: pa.int64(),
             ColumnType.DURATION: pa.int64(),
+            ColumnType.VECTOR: pa.large_binary(),
         }[self]
 
 

@@ -22,6 +22,8 @@ BLEND_FOLDER = "blend"
 TRAINING_FOLDER = "training"
 """What the next run needs to continue from these networks. Serving does not read it."""
 VIDEO_VECTORS_FILE = "video_vectors.parquet"
+CONTENT_FOLDER = "content"
+"""What gives a video a vector from its description."""
 CORPUS_FILE = "corpus.parquet"
 """Among the sources."""
 
@@ -32,6 +34,18 @@ class Probe(BaseModel):
     user: str | None
     videos: list[str]
     scores: list[float]
+
+
+def run_of(version: str) -> str:
+    """An update's version is that of its run's bundle, a dot and a number."""
+    return version.partition(".")[0]
+
+
+class Update(BaseModel):
+    trained_until: datetime
+    """The end of the run's data."""
+    shared: list[str] = []
+    """The files that are the run's own. In a bucket they are only in the run's folder."""
 
 
 class Manifest(Report):
@@ -57,7 +71,15 @@ class Manifest(Report):
     """The path in the bundle of the list of videos that are not offered."""
     checksums: dict[str, str]
     """The SHA-256 of every other file, by its path in the bundle."""
+    replacing: dict[str, str] = {}
+    """While a user is being erased from some files, the other checksum that each may have."""
     probes: list[Probe] = []
+    update: Update | None = None
+    """None for the bundle that a run published."""
+
+    @property
+    def run(self) -> str:
+        return run_of(self.version)
 
     @property
     def has_blend(self) -> bool:

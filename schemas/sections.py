@@ -105,8 +105,10 @@ class Candidate(CandidatePreprocessing, NetworkSettings):
     popularity: bool = True
     """Adds each video's popularity at the example's time to its logit. Needs example age."""
     descriptors: bool = True
-    """Builds a video's vectors from its channel, topics and categories too, offers new uploads
-    before their first watch, and keeps a video out of the negatives from before its upload."""
+    """Builds a video's vectors from its description too, so that one without watches has them,
+    and keeps a video out of the negatives from before its upload."""
+    titles: bool = True
+    """Whether the words of its title are part of that description."""
     mask_watched: bool = True
     """Keeps a user's history out of their negatives, unless `serving.rewatch` is `true`."""
 
@@ -151,6 +153,13 @@ class Sources(Rewatching):
     """Where candidates come from: `all`, or some of `network`, `co-watch`, `trending`, `context`,
     `new` and `rewatch`, and any class of your own as `module.Class`. With `network` alone there is
     no blend, and the ranker alone orders."""
+    update_every: Annotated[str, _duration_or("never")] = "never"
+    """How often you run `nextwatch update`, such as `1h`. The blend learns from counts that fresh,
+    the evaluation replays the updates, and `compile` schedules them."""
+
+    @property
+    def update_interval(self) -> int | None:
+        return None if self.update_every == "never" else parse_duration(self.update_every)
 
     @property
     def has_blend(self) -> bool:

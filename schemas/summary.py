@@ -13,6 +13,7 @@ from nextwatch.storage.files import AnyPath, read_text, replace_text
 MODEL = "nextwatch"
 """Our name among the recommenders that are compared."""
 UNRANKED = "without the ranker"
+NOT_UPDATED = "without updates"
 FEWEST_USERS = 30
 """With fewer, a bootstrap interval is itself noise."""
 
@@ -67,6 +68,8 @@ class LogsSummary(Report):
     """The time of the last event that is not a stray far from the others."""
     has_earlier: bool = False
     """Whether the shards say what was watched before the events that they hold."""
+    forgotten: int = 0
+    """How many users were on the list of the forgotten when the logs were read."""
 
 
 class Window(Report):
@@ -230,6 +233,16 @@ class SampleUser(BaseModel):
     watched_next: Video
 
 
+class Freshness(BaseModel):
+    """What updates gain over none, in the lists before the ranker."""
+
+    interval: int
+    """Between the updates that were replayed."""
+    is_served: bool
+    """Whether the run's other figures are with them."""
+    quality: RetrievalQuality
+
+
 class Evaluation(Report):
     file = "evaluation.json"
     retrieval: RetrievalQuality | None
@@ -241,6 +254,7 @@ class Evaluation(Report):
     end_to_end: dict[str, dict[str, Estimate]] = {}
     """Top tens in candidate order and as ranked, each by metric."""
     samples: list[SampleUser] = []
+    freshness: Freshness | None = None
 
 
 class Verdict(Report):
@@ -269,6 +283,36 @@ class Publication(Report):
     bundle: AnyPath
     not_live: str | None = None
     """Why the bundle did not become the live one."""
+
+
+class TableUpdate(BaseModel):
+    files: int
+    """Those that are new or have changed."""
+    rows: int
+    """Theirs, before the end of the data."""
+    later: int
+    """In any file, those that wait for a later end."""
+    rejected: int
+    gone: int
+    """Files whose events were taken out."""
+
+
+class UpdateSummary(Report):
+    file = "update.json"
+    version: str = ""
+    """Of the bundle that is now live."""
+    as_of: datetime | None = None
+    published: bool = False
+    """False if there was nothing new."""
+    tables: dict[str, TableUpdate] = {}
+    users: int | None = None
+    """How many `users` has, if it was read."""
+    new_videos: int = 0
+    removed_videos: int = 0
+    problems: list[str] = []
+    """Why some files could not be used. They are tried again by the next update."""
+    refusals: list[str] = []
+    """The same for events that look broken."""
 
 
 class IndexSummary(Report):

@@ -282,7 +282,10 @@ class Videos(DescriptionTable):
 
     owner = "video"
     title: str | None = None
-    """The column with its title, which is shown and never learned from."""
+    """The column with its title, which is shown and describes a video that has no watches."""
+    embedding: str | None = None
+    """The column with a vector of your own for each video, as a list of numbers. It describes a
+    video that has no watches."""
     channel: str | None = None
     """The column with its channel or author."""
     topics: str | None = None
@@ -303,6 +306,7 @@ class Videos(DescriptionTable):
         return [
             self.key[0],
             *self._column("title", ColumnType.TEXT),
+            *self._column("embedding", ColumnType.VECTOR),
             *self._column("channel", ColumnType.TEXT),
             *self._column("topics", ColumnType.LIST),
             *self._column("uploaded", ColumnType.TIME, unit=self.time_unit),

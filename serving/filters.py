@@ -94,7 +94,8 @@ class FilterParser:
     """Turns a request's arguments into filters on one corpus."""
 
     def __init__(self, corpus: Corpus, table: Videos | None) -> None:
-        self._corpus, self._columns = corpus, table.wanted if table else []
+        self._corpus, columns = corpus, table.wanted if table else []
+        self._columns = [own for own in columns if own.type is not ColumnType.VECTOR]
 
         @cache
         def by_row(column: str) -> pa.ChunkedArray:

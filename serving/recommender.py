@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from html import escape
 from itertools import compress, pairwise
 from pathlib import Path
@@ -14,11 +14,12 @@ import pyarrow as pa
 from nextwatch.arrays.columns import ints
 from nextwatch.arrays.ids import shard_of
 from nextwatch.arrays.threads import in_threads
-from nextwatch.bundles.bundle import Bundle
+from nextwatch.bundles.bundle import Bundle, logs_table
 from nextwatch.errors import InputError
 from nextwatch.features.log_store import LogStore
 from nextwatch.features.moments import Moments
 from nextwatch.logs.activity import Activity
+from nextwatch.logs.recent import Recent
 from nextwatch.schemas.manifest import LOGS_FOLDER
 from nextwatch.schemas.summary import RunSummary
 from nextwatch.schemas.time import to_moment
@@ -60,6 +61,9 @@ class Recommender:
             logs if has_ranker else None,
             read=mapped(logs.glob("shard-*/*.parquet")),
             removed=folder / self.manifest.removed if self.manifest.removed else None,
+            recent=Recent.read(config.max_user_events, partial(logs_table, folder, self.manifest))
+            if self.manifest.update
+            else None,
         )
         _ = self._store.summary, self._store.stats  # While the files are there.
         self._shard = lru_cache(_SHARDS_KEPT)(self._store.activity)

@@ -122,6 +122,15 @@ def copy(source: Path, target: Path) -> None:
             shutil.copyfile(origin, destination)
 
 
+def share(source: Path, target: Path) -> None:
+    """A local copy of a file that is never written to, which takes no room where links allow."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not is_remote(source):
+        with suppress(OSError):
+            return target.hardlink_to(source)
+    return copy(source, target)
+
+
 def replace_text(file: Path, text: str) -> None:
     """A reader sees all of the old text or all of the new, as it does of any remote object."""
     if is_remote(file):

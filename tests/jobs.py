@@ -24,7 +24,7 @@ from nextwatch.models.networks import NETWORKS
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.features import Kind
 from nextwatch.schemas.time import to_datetime
-from nextwatch.serving.sources.stored import read_corpus, read_counted
+from nextwatch.serving.sources.stored import StoredSources
 from nextwatch.tools.inspection.records import Selection
 from nextwatch.tools.inspection.transformed import raw_and_transformed
 
@@ -87,8 +87,8 @@ class Jobs:
 
     def counted(self, *names, whole_window=False):
         """The corpus, and the sources of those names."""
-        corpus = read_corpus(folder := self.counts(whole_window), self.store.catalogue)
-        return corpus, read_counted(folder, names, corpus, self.config)
+        stored = StoredSources(self.counts(whole_window), self.store.catalogue)
+        return (corpus := stored.corpus()), stored.counted(names, corpus, self.config)
 
     def _store(self, stats=None):
         after_last_event = self.summary.last_event + 1

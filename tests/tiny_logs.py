@@ -106,7 +106,9 @@ class Logs:
         timelines = Timelines(Activity.from_logs(tables).until(as_of), catalogue, config)
         if not config.has_ranker:
             return timelines
-        return replace(timelines, stats=VideoStats(daily_totals(timelines.impressions, as_of)))
+        return replace(
+            timelines, stats=VideoStats(daily_totals(timelines.impressions, as_of), as_of)
+        )
 
     @property
     def _tables(self):

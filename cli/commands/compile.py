@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -36,15 +37,22 @@ def compile(
         raise InputError(
             f"--out {out}: expected a {' or '.join(endings)} file in a folder that exists"
         )
-    if out.resolve() == config_file.resolve():
-        raise InputError(f"{out} is the config itself; name another file with --out")
+    beside = out.with_stem(f"{out.stem}-update")
+    if config_file.resolve() in (out.resolve(), beside.resolve()):
+        raise InputError(f"{config_file} is the config itself; name another file with --out")
     with libraries_logging_to(None):
         if to == "kubeflow":
-            from nextwatch.pipeline.schedulers.kubeflow import write_spec
+            from nextwatch.pipeline.schedulers.kubeflow import write_spec, write_update_spec
 
             write_spec(config, out, image, accelerator)
+            if config.serving.update_interval:
+                write_update_spec(config, beside, image)
         else:
             from nextwatch.pipeline.schedulers.airflow import write_dag
 
             write_dag(config, config_file, overrides or [], out, schedule)
     print(f"Wrote {out}")
+    if not config.serving.update_interval:
+        print("To schedule updates too, set serving.update_every, as in 1h.", file=sys.stderr)
+    elif to == "kubeflow":
+        print(f"Wrote {beside}, to be run every {config.serving.update_every}")

@@ -1,4 +1,5 @@
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -9,13 +10,12 @@ from nextwatch.bundles.output import Output
 from nextwatch.bundles.registry import Registry
 from nextwatch.cli.commands.options import ConfigFile, Overrides
 from nextwatch.errors import InputError, StorageError
-from nextwatch.evaluation.data.rules import SHRUNK_TABLE
 from nextwatch.logs.catalogue import Catalogue
-from nextwatch.logs.ingestion import read_catalogue
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.config_file import load_config
-from nextwatch.schemas.manifest import LOGS_FOLDER, Manifest
+from nextwatch.schemas.manifest import Manifest
 from nextwatch.serving.removed import apply_catalogue
+from nextwatch.updates.catalogue import checked_catalogue, published_catalogue
 
 
 def rollback(
@@ -25,7 +25,7 @@ def rollback(
     ] = None,
     overrides: Overrides = None,
 ) -> None:
-    """Make the bundle that was live before live again, without the videos removed since."""
+    """Make the run that was live before live again, without the videos removed since."""
     config = load_config(config_file, overrides or ())
     registry = Registry(Output(config.output))
 
@@ -41,34 +41,14 @@ def rollback(
 
 def _latest_catalogue(config: Config, registry: Registry) -> Catalogue:
     """A broken export may be the very reason for the rollback, and must not stop it."""
-    assert config.videos
-    published = _live_catalogue(registry)
+    published = None
+    if (live := registry.live()) and live.config.videos:
+        with suppress(FileNotFoundError, pa.ArrowInvalid):  # So may a damaged bundle.
+            published = published_catalogue(registry.folder(live), live)
     try:
-        latest = read_catalogue(config)
-        known = published.videos["video"] if published else pa.array([], pa.string())
-        known = known.filter(published.offers(known)) if published else known
-        left, least = latest.offers(known).sum(), SHRUNK_TABLE * len(known)
-        if left < (min(least, 1) if config.videos.partial is False else least):
-            raise InputError(
-                f"{', '.join(config.videos.path)} offers only {left:,} of the live bundle's "
-                f"{len(known):,} videos. If that is right, add --set videos.partial=false"
-            )
+        return checked_catalogue(config, published)
     except InputError as error:
         if isinstance(error, StorageError) or not published:
             raise
         print(f"{error}\nThe live bundle's catalogue is used in its place.", file=sys.stderr)
         return published
-    return latest
-
-
-def _live_catalogue(registry: Registry) -> Catalogue | None:
-    if not (live := registry.live()) or not live.config.videos:
-        return None
-    folder = registry.folder(live)
-    try:
-        own = Catalogue.read(folder / LOGS_FOLDER, folder / live.removed if live.removed else None)
-    except (FileNotFoundError, pa.ArrowInvalid):
-        return None  # So may a damaged bundle.
-    # Format 1 offers what its catalogue lacks.
-    complete = live.format > 1 and live.config.videos.partial is not True
-    return Catalogue(own.videos, own.removed, complete=complete)

@@ -27,7 +27,10 @@ def run(
     config = load_config(config_file, overrides or ())
     if sample is not None:
         # In an output of its own, so that a trial never replaces the live bundle.
-        trial = [f"sample={sample}", f"output={json.dumps(str(config.output / 'sample'))}"]
+        trial = [
+            f"sample={sample}",
+            f"output={json.dumps(str(Output(config.output).trial.folder))}",
+        ]
         config = load_config(config_file, [*(overrides or ()), *trial])
     summary = run_pipeline(config, as_of, until)
     if as_json:

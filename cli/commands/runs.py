@@ -16,6 +16,7 @@ from nextwatch.runs.closing_summary import fact_table
 from nextwatch.runs.history import PastRun, past_runs
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.inputs import InputFile
+from nextwatch.schemas.manifest import run_of
 from nextwatch.storage.files import is_file
 from nextwatch.tools.list_output import printable
 
@@ -31,19 +32,25 @@ def runs(
 ) -> None:
     """List the runs, with the outcome and the bundle of each."""
     output = Output(load_config(config_file, overrides or ()).output)
-    live = resolve_link(output.current).name
+    live, bundle = run_of(resolve_link(output.current).name), Registry(output).live()
+    updated = bundle if bundle and bundle.update else None
     with until_pipe_closes():
         if lineage:
-            _print_lineage(output, live if lineage == output.current.name else lineage, as_json)
+            _print_lineage(
+                output, live if lineage == output.current.name else run_of(lineage), as_json
+            )
         elif as_json:
             for run in past_runs(output):
                 fields = run.model_dump(mode="json", exclude={"stages"})
-                print(json.dumps(fields | {"live": run.bundle == live}))
+                until = updated.as_of.isoformat() if updated and run.bundle == live else None
+                print(json.dumps(fields | {"live": run.bundle == live, "updated_until": until}))
         else:
             found = past_runs(output)
             Console(highlight=False).print(
                 _table(found, live, Registry(output).state()) if found else "No runs yet."
             )
+            if updated:
+                print(f"\nUpdated until {updated.as_of:%Y-%m-%d %H:%M} UTC, as {updated.version}")
 
 
 def _table(found: list[PastRun], live: str, state: State) -> Table:

@@ -12,11 +12,10 @@ from nextwatch.components.annotations import (
     component,
 )
 from nextwatch.components.artifacts import Counts, DailyTotals, Logs, TimeWindow, open_store
-from nextwatch.components.evaluate.models import exact_network, load_network, trained_funnel
+from nextwatch.components.evaluate.models import TrainedParts, load_network
+from nextwatch.components.evaluate.replay import Replay
 from nextwatch.evaluation import ranking
-from nextwatch.evaluation.baselines import BASELINES, compared
 from nextwatch.evaluation.holdout import MOST_USERS, Holdout
-from nextwatch.evaluation.lists import Judged
 from nextwatch.evaluation.samples import sample_users
 from nextwatch.schemas.settings import ListSettings
 from nextwatch.schemas.summary import (
@@ -28,7 +27,6 @@ from nextwatch.schemas.summary import (
     TrainingSummary,
 )
 from nextwatch.serving.ranking import expected_watch_time
-from nextwatch.serving.sources.stored import read_counted
 from nextwatch.storage.files import to_path
 
 RANKED_USERS = 5_000
@@ -52,17 +50,12 @@ def evaluate(
     model, counts = to_path(candidate.uri), to_path(sources.uri)
     holdout = Holdout(store, span, RANKED_USERS if ranker else MOST_USERS)
     holdout = holdout.after(TrainingSummary.read(model).origin.seen_until)
-    network = exact_network(store, model, counts)
-    funnel = trained_funnel(network, store, counts, to_path(blend.uri) if blend else None)
-    funnel = replace(funnel, ranker=load_network(to_path(ranker.uri)) if ranker else None)
-    unserved = [name for name in BASELINES if name not in {own.name for own in funnel.sources}]
-    alone = [
-        *(own for own in funnel.sources[::-1] if blend and own.is_on),
-        *read_counted(counts, unserved, funnel.corpus, config),
-    ]
+    parts = TrainedParts(store, model, counts, to_path(blend.uri) if blend else None)
+    funnel = replace(parts.funnel(), ranker=load_network(to_path(ranker.uri)) if ranker else None)
 
-    result = Evaluation(retrieval=None, samples=sample_users(holdout, funnel))
-    if judged := Judged.of(holdout, partial(compared, funnel, alone)):
+    judged, freshness = Replay(config, holdout, parts, funnel).judged()
+    result = Evaluation(retrieval=None, samples=sample_users(holdout, funnel), freshness=freshness)
+    if judged:
         result.retrieval = judged.quality(len(funnel.corpus))
         if funnel.ranker:
             result.without_ranker = judged.served_as(UNRANKED).quality(len(funnel.corpus))
@@ -70,7 +63,7 @@ def evaluate(
     if funnel.ranker:
         scorers: dict[str, ranking.Scorer] = {
             ranking.RANKER: partial(expected_watch_time, funnel.ranker),
-            ranking.CANDIDATE_SCORE: ranking.candidate_scorer(network),
+            ranking.CANDIDATE_SCORE: ranking.candidate_scorer(parts.network()),
             ranking.MEAN_WATCH_TIME: ranking.mean_watch_time,
         }
         result.ranking = ranking.judge_ranking(holdout, scorers)

@@ -1,18 +1,22 @@
 """What a run has trained so far, loaded as serving would use it."""
 
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
 from nextwatch.components.trainer.layout import SAVED_MODEL_FOLDER
 from nextwatch.features.log_store import LogStore
+from nextwatch.features.moments import Moments
 from nextwatch.models.blend.model import Blend
-from nextwatch.models.candidate.video_vectors import read_taste_columns, read_vectors, read_videos
-from nextwatch.models.index import ExactIndex
+from nextwatch.models.candidate.video_vectors import read_vectors
+from nextwatch.models.index import ExactIndex, Vectors
 from nextwatch.schemas.settings import CandidateFeatures, SourceSettings
 from nextwatch.serving.exported import ExportedNetwork
 from nextwatch.serving.funnel import Funnel
+from nextwatch.serving.network_vectors import NetworkVectors
 from nextwatch.serving.sources.network import NetworkSource, user_vectors
-from nextwatch.serving.sources.stored import read_corpus, read_sources
+from nextwatch.serving.sources.stored import StoredSources
 from nextwatch.storage.files import local_for_reading
 
 
@@ -21,17 +25,36 @@ def load_network(model: Path) -> ExportedNetwork:
         return ExportedNetwork.load(folder)
 
 
-def exact_network(store: LogStore, model: Path, counts: Path) -> NetworkSource:
-    """Searches every video, so that the model is judged apart from the index."""
-    queries = partial(user_vectors, load_network(model), store.config.require(CandidateFeatures))
-    corpus, index = read_corpus(counts, store.catalogue), ExactIndex(read_vectors(model))
-    return NetworkSource(queries, index, read_videos(model), corpus, read_taste_columns(model))
+@dataclass(frozen=True)
+class TrainedParts:
+    store: LogStore
+    candidate: Path
+    counts: Path
+    blend: Path | None = None
 
+    @cached_property
+    def sources(self) -> StoredSources:
+        return StoredSources(self.counts, self.store.catalogue)
 
-def trained_funnel(
-    network: NetworkSource, store: LogStore, counts: Path, blend: Path | None = None
-) -> Funnel:
-    """Without a ranker. No user is scored by a part of the blend that learned from them."""
-    config = store.config.require(SourceSettings)
-    sources = read_sources(counts, config.serving.sources, network, config)
-    return Funnel(network.corpus, sources, Blend.read(blend) if blend else None, cross_fitted=True)
+    def network(self, end: int | None = None) -> NetworkSource:
+        """Searches every video, so that the model is judged apart from the index."""
+        return self._vectors.source(self._queries, self.sources.corpus(end))
+
+    def funnel(self, end: int | None = None) -> Funnel:
+        """At the start of the hold-out, or as updated at `end`, and without a ranker.
+
+        No user is scored by a part of the blend that learned from them.
+        """
+        config, network = self.store.config.require(SourceSettings), self.network(end)
+        sources = self.sources.served(config.serving.sources, network, config)
+        blend = Blend.read(self.blend) if self.blend else None
+        return Funnel(network.corpus, sources, blend, cross_fitted=True)
+
+    @cached_property
+    def _queries(self) -> Callable[[Moments], Vectors]:
+        config = self.store.config.require(CandidateFeatures)
+        return partial(user_vectors, load_network(self.candidate), config)
+
+    @cached_property
+    def _vectors(self) -> NetworkVectors:
+        return NetworkVectors.read(self.candidate, ExactIndex(read_vectors(self.candidate)))

@@ -12,7 +12,7 @@ from nextwatch.components.annotations import (
     component,
 )
 from nextwatch.components.artifacts import Counts, Logs, TimeWindow, open_store
-from nextwatch.components.evaluate.models import exact_network, trained_funnel
+from nextwatch.components.evaluate.models import TrainedParts
 from nextwatch.components.gate.live import compare_with_live
 from nextwatch.evaluation import gate_rules
 from nextwatch.evaluation.holdout import Holdout
@@ -35,16 +35,14 @@ def gate(
     blend: InputArtifact[Model] = None,
 ) -> None:
     config = GateSettings.model_validate_json(settings)
-    holdout, counts = Holdout(*open_store(config, logs, window)), to_path(sources.uri)
-
-    def funnel() -> Funnel:
-        network = exact_network(holdout.store, to_path(candidate.uri), counts)
-        return trained_funnel(network, holdout.store, counts, to_path(blend.uri) if blend else None)
-
+    holdout, models = Holdout(*open_store(config, logs, window)), to_path(candidate.uri)
+    parts = TrainedParts(
+        holdout.store, models, to_path(sources.uri), to_path(blend.uri) if blend else None
+    )
     decided = decide(
         config,
         holdout,
-        funnel,
+        parts.funnel,
         Evaluation.read(to_path(evaluation.uri)),
         BundleReference.read(to_path(live.uri)).folder,
         BlendSummary.read(to_path(blend.uri)) if blend else None,

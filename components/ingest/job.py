@@ -7,15 +7,20 @@ from typing import Any
 import apache_beam as beam
 
 from nextwatch.components.jobs import collect
+from nextwatch.logs.forgotten import NOBODY, Forgotten
 from nextwatch.logs.ingestion import Ingestion
 from nextwatch.schemas.settings import IngestSettings
 from nextwatch.schemas.summary import LogsSummary
 
 
 def ingest_logs(
-    pipeline: beam.Pipeline, config: IngestSettings, folder: Path, as_of: str = ""
+    pipeline: beam.Pipeline,
+    config: IngestSettings,
+    folder: Path,
+    as_of: str = "",
+    forgotten: Forgotten = NOBODY,
 ) -> LogsSummary:
-    ingestion, tasks = Ingestion.plan(config, folder, as_of)
+    ingestion, tasks = Ingestion.plan(config, folder, as_of, forgotten=forgotten)
 
     def read(*task: Any) -> Iterator[Any]:
         pieces, result = ingestion.read(*task)

@@ -40,7 +40,7 @@ def profile_shard(store: LogStore, activity: Activity) -> Profile:
             values.append(("share", "a user who is in users", described, None))
         tables[name] = _by_day(values, days, DAYS)
     if config.users:
-        tables["users"] = _whole(
+        tables["users"] = profile_rows(
             config.users.wanted, activity.users.filter(activity.has_attributes)
         )
     return Profile(tables=tables)
@@ -59,7 +59,7 @@ def whole_profile(store: LogStore, shards: Iterable[Profile]) -> Profile:
         added = np.bincount(days[own], ints(left_out["rows"])[own], DAYS).astype(np.int64)
         tables[name].rows = (added + tables[name].rows).tolist()
     if store.config.videos:
-        tables["videos"] = _whole(store.config.videos.wanted, store.catalogue.videos)
+        tables["videos"] = profile_rows(store.config.videos.wanted, store.catalogue.videos)
     return Profile(tables=tables)
 
 
@@ -79,7 +79,7 @@ def _columns(columns: list[Column], rows: pa.Table) -> Iterator[_Values]:
             yield "scale", named, np.log(np.where(sizes > 0, sizes, 1)), sizes > 0
 
 
-def _whole(columns: list[Column], rows: pa.Table) -> TableProfile:
+def profile_rows(columns: list[Column], rows: pa.Table) -> TableProfile:
     return _by_day(_columns(columns, rows), np.zeros(len(rows), np.int64), 1)
 
 

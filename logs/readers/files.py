@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -49,6 +50,16 @@ def list_files(name: str, table: Table) -> list[Path]:
         file if is_remote(file) else file.resolve(): file for file in sorted(files, key=str)
     }
     return sorted(by_target.values(), key=str)
+
+
+@contextmanager
+def readable(file: Path) -> Iterator[None]:
+    """Names the file that cannot be opened."""
+    try:
+        with storage_errors(file):
+            yield
+    except OSError as error:
+        raise InputError(f"{file}: cannot be read: {error.strerror or error}") from None
 
 
 def partition_values(file: Path) -> dict[str, str | None]:

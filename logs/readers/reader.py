@@ -22,6 +22,7 @@ from nextwatch.logs.readers.quantities import DurationReader, NumberReader
 from nextwatch.logs.readers.raw import READING_ERRORS, UnreadableError, fold
 from nextwatch.logs.readers.times import TimeReader
 from nextwatch.logs.readers.values import Converted
+from nextwatch.logs.readers.vectors import refuse_vectors, to_vectors
 from nextwatch.schemas.columns import Column, ColumnType, arrow_schema
 from nextwatch.schemas.tables import DescriptionTable, Table
 from nextwatch.schemas.time import DAY
@@ -35,6 +36,7 @@ MAX_VIDEO_LENGTH = 10**18
 
 _MISSING = "missing value"
 _MALFORMED = "malformed line"
+_ATTRIBUTE_KEYS = ("categorical", "multi_valued", "numeric", "topics")
 _MAX_SHOWN_CHARS = 1_000
 _SAMPLE_ROWS = 2_000
 _MIN_TELLING_ROWS = 10
@@ -43,6 +45,7 @@ _LIKELY_FIXES = {
     "time out of range": "time_unit",
     "not a number": None,
     "not a duration": None,
+    "not a vector": None,
     "not true or false": None,
     _MALFORMED: None,
 }
@@ -153,7 +156,10 @@ class _FileReader:
         usable = pa.repeat(True, len(raw))
         for column, convert in self._converters.items():
             with self._explained(column.source):
-                converted = convert(values.to_plain(raw[column.source]))
+                stored = values.to_plain(raw[column.source])
+                if column.key in _ATTRIBUTE_KEYS:
+                    refuse_vectors(stored)
+                converted = convert(stored)
             columns.append(converted.values)
             missing = {_MISSING: converted.values.is_null()} if column.required else {}
             for reason, mask in (converted.faults | missing).items():
@@ -209,6 +215,8 @@ def _converter(column: Column, table: Table) -> Callable[[pa.Array], Converted]:
             return partial(values.to_lists, separator=getattr(table, "list_separator", None))
         case ColumnType.FLAG:
             return values.to_flags
+        case ColumnType.VECTOR:
+            return to_vectors
         case ColumnType.NUMBER:
             return NumberReader(table.decimal)
         case ColumnType.TIME:

@@ -123,6 +123,10 @@ class CandidateModel(Model):
         vectors = self.embeddings.tables[OUTPUT_SPACE].vectors()
         return np.asarray(np.hstack([vectors, self._prior.now]) if self._prior else vectors)[1:]
 
+    def unwatched_popularity(self) -> NDArray[np.float32]:
+        """The columns after the taste, for a video without a watch."""
+        return self._prior.now[0] if self._prior else np.empty(0, np.float32)
+
     def taste_columns(self) -> range:
         """Those of a video's vector that say what it is like, and not how popular it is."""
         return range(int(self._has_bias), self.embeddings.tables[OUTPUT_SPACE].width)

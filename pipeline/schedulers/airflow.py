@@ -10,6 +10,7 @@ from nextwatch.logs.preflight import usable
 from nextwatch.pipeline.dag import build_pipeline
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.stages import REPORT
+from nextwatch.schemas.time import SECOND
 
 
 def write_dag(
@@ -22,9 +23,11 @@ def write_dag(
     )
     templates.filters["python"] = repr
     settings = [word for override in overrides for word in ("--set", override)]
+    interval = config.serving.update_interval
     source = templates.get_template("airflow_dag.py.jinja").render(
         name=re.sub(r"\W", "_", file.stem.removesuffix("_dag")),
         command=[sys.executable, "-m", "nextwatch", "stage", str(config_file.absolute())],
+        update_seconds=interval and interval / SECOND,
         settings=settings,
         stages=[stage.id for stage in build_pipeline(usable(config, empty={})).components],
         report=REPORT,

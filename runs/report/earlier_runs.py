@@ -17,7 +17,7 @@ MOST_RUNS = 20
 
 def earlier_runs(run: RunSummary, output: Output) -> Iterator[RunSummary]:
     """Oldest first. A run that failed has no summary, and another version's may not parse."""
-    folders = [folder for folder in children(output.runs) if folder.name != run.folder.name]
+    folders = [folder for folder in children(output.runs) if folder.name < run.folder.name]
     for folder in folders[-MOST_RUNS:]:
         with suppress(FileNotFoundError, NotADirectoryError, ValidationError):
             yield RunSummary.read(folder)

@@ -14,7 +14,8 @@ from nextwatch.runs.report.distributions import Sample
 from nextwatch.runs.report.earlier_runs import earlier_runs, trend
 from nextwatch.schemas.scores import SCORE_UNITS
 from nextwatch.schemas.summary import MODEL, Evaluation, RunSummary
-from nextwatch.schemas.time import to_datetime
+from nextwatch.schemas.time import format_duration, to_datetime
+from nextwatch.storage.files import children
 
 
 def write_report(run: RunSummary, output: Output) -> Path:
@@ -27,6 +28,7 @@ def write_report(run: RunSummary, output: Output) -> Path:
             network: Sample.read(run.output_of(f"{network.title()}Examples"))
             for network, examples in run.examples.items()
             if examples.records.get("sample")
+            and children(run.output_of(f"{network.title()}Examples"))
         },
         runs=runs,
         trend=trend(runs),
@@ -45,7 +47,11 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        metric=numbers.metric, number=numbers.number, percent=numbers.percent, datetime=to_datetime
+        metric=numbers.metric,
+        number=numbers.number,
+        percent=numbers.percent,
+        datetime=to_datetime,
+        duration=format_duration,
     )
     templates.globals.update(
         zip=zip,

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Event, Thread
 
-from nextwatch.bundles.bundle import read_manifest
+from nextwatch.bundles.bundle import Bundle, read_manifest
 from nextwatch.bundles.output import resolve_link
 from nextwatch.serving.memory import release_memory
 from nextwatch.serving.recommender import Recommender
@@ -21,6 +21,7 @@ class LiveBundle:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._bundle: Bundle | None = None
         self.recommender = self._load()
         self.problem: str | None = None
         """Why the bundle that is now at the path is not the one being served."""
@@ -63,6 +64,7 @@ class LiveBundle:
             thread.join()
 
     def _load(self) -> Recommender:
-        recommender = Recommender.load(self._path)
+        recommender = Recommender(bundle := Bundle.open(self._path, self._bundle))
         recommender.warm_up()
+        self._bundle = bundle
         return recommender

@@ -11,5 +11,5 @@ class Released(Rule):
     def admits(self, moments: Ints, rows: Ints) -> Flags:
         for source in self.sources:
             if isinstance(source, NewUploads) and self.filters.allow is None:
-                return np.asarray(~source.upcoming[rows])
+                return np.asarray(~source.unreleased[rows])
         return super().admits(moments, rows)

@@ -9,9 +9,10 @@ from nextwatch.serving.sources.context import TrendingInContext
 from nextwatch.serving.sources.network import NetworkSource
 from nextwatch.serving.sources.new_uploads import NewUploads
 from nextwatch.serving.sources.rewatch import Rewatch
-from nextwatch.serving.sources.source import CountedSource, Scores, Source, WatchLog
+from nextwatch.serving.sources.source import CountedSource, Scores, Source
 from nextwatch.serving.sources.tables import ByGroup, SameForAll
 from nextwatch.serving.sources.trending import Trending
+from nextwatch.serving.sources.watch_log import WatchLog
 
 COUNTED: list[type[CountedSource]] = [Rewatch, CoWatch, TrendingInContext, Trending, NewUploads]
 

@@ -6,14 +6,21 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.arrays.columns import Floats, Ints, ints
+from nextwatch.arrays.columns import Floats, Ids, Ints
 from nextwatch.features.corpus import Corpus
 from nextwatch.features.moments import Moments
 from nextwatch.models.compiled import kernel
 from nextwatch.schemas.settings import SourceSettings
-from nextwatch.serving.sources.co_watch_counts import KINDS, neighbours, sequences
-from nextwatch.serving.sources.source import CountedSource, Ranking, Scores, WatchLog
+from nextwatch.serving.sources.co_watch_counts import (
+    KINDS,
+    changed_sequences,
+    neighbours,
+    scaled,
+    sequences,
+)
+from nextwatch.serving.sources.source import CountedSource, Ranking, Scores
 from nextwatch.serving.sources.strongest import strongest
+from nextwatch.serving.sources.watch_log import Change, WatchLog
 
 HISTORY = 60
 REACHES = (1, 4, 20)
@@ -26,7 +33,7 @@ _MIX = np.array([1, 0.5, 1], np.float32)
 class Links(NamedTuple):
     starts: Ints
     """Of each video's own, among the others."""
-    others: Ints
+    others: Ids
     kinds: Floats
     """[links, kinds]"""
     mixed: Floats
@@ -40,14 +47,14 @@ class CoWatch(CountedSource):
         for reach in REACHES
         for kind in KINDS
     }
+    follows_updates = True
 
     def __init__(self, stored: pa.Table, corpus: Corpus, config: SourceSettings) -> None:
         self.corpus = corpus
-        kinds = np.column_stack([stored[kind].to_numpy() for kind in KINDS])
+        starts, others, kinds = scaled(stored)
         # In mean links, so that `log1p` flattens the far weaker ones, which are mostly noise.
-        kinds /= kinds.mean() if len(stored) else 1
-        starts = ints(stored["row"]).searchsorted(np.arange(len(corpus) + 1))
-        self.links = Links(starts, np.array(stored["other"]), kinds, kinds @ _MIX)
+        kinds /= kinds.mean() if len(kinds) else 1
+        self.links = Links(starts, others, kinds, kinds @ _MIX)
 
     @classmethod
     def count(cls, log: WatchLog, corpus: Corpus, config: SourceSettings) -> pa.Table:
@@ -60,6 +67,14 @@ class CoWatch(CountedSource):
     @classmethod
     def finish(cls, counts: pa.Table, corpus: Corpus) -> pa.Table:
         return neighbours(counts, len(corpus))
+
+    @classmethod
+    def change(cls, change: Change, corpus: Corpus, config: SourceSettings) -> pa.Table:
+        return changed_sequences(change)
+
+    @classmethod
+    def updated(cls, stored: pa.Table, age: int, changes: pa.Table, corpus: Corpus) -> pa.Table:
+        return neighbours(changes, len(corpus), stored)
 
     def scores(self, at: Moments) -> Scores:
         return _CoWatchScores(self.links, self.corpus.history(at, HISTORY))

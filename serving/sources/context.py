@@ -14,8 +14,9 @@ from nextwatch.features.moments import Moments
 from nextwatch.schemas.columns import ColumnType
 from nextwatch.schemas.settings import SourceSettings
 from nextwatch.schemas.time import parse_duration
-from nextwatch.serving.sources.source import CountedSource, Ranking, Scores, WatchLog
+from nextwatch.serving.sources.source import CountedSource, Ranking, Scores
 from nextwatch.serving.sources.tables import ByGroup
+from nextwatch.serving.sources.watch_log import WatchLog
 
 HALF_LIVES = ("2d", "2h", "8w")
 """It nominates by the first."""
@@ -23,7 +24,7 @@ _MOST_PAIRS = 2_000_000
 """Of a value and a video. Past this the least watched go."""
 _SMOOTHING = 1.0
 _SCHEMA = pa.schema(
-    {"column": pa.string(), "value": pa.string(), "row": pa.int64()}
+    {"column": pa.string(), "value": pa.string(), "row": pa.int64(), "watches": pa.int64()}
     | dict.fromkeys(HALF_LIVES, pa.float64())
 )
 
@@ -33,8 +34,11 @@ class TrendingInContext(CountedSource):
 
     name = "context"
     keys = ("column", "value", "row")
+    follows_updates = True
+    half_lives = HALF_LIVES
 
     def __init__(self, stored: pa.Table, corpus: Corpus, config: SourceSettings) -> None:
+        stored = stored.filter(ints(stored["watches"]) > 0)
         self._columns = {
             name: _Column(stored.filter(pc.equal(stored["column"], name)), len(corpus))
             for name in _categories(config)
@@ -47,7 +51,8 @@ class TrendingInContext(CountedSource):
         counts = [_SCHEMA.empty_table()]
         for name in _categories(config):
             keys = {"column": pa.repeat(name, len(log.rows)), "value": log.table[name]}
-            watches = pa.table(keys | {"row": log.rows} | decayed, _SCHEMA)
+            each = {"row": log.rows, "watches": np.ones_like(log.rows)}
+            watches = pa.table(keys | each | decayed, _SCHEMA)
             counts.append(watches.filter(flags(log.table[name].is_valid())))
         return cls.merge(counts)
 

@@ -2,21 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import logsumexp
 
 from nextwatch.arrays.cached import cached
-from nextwatch.arrays.columns import Floats, Ints, exploded
+from nextwatch.arrays.columns import Flags, Floats, Ints, exploded
 from nextwatch.features.corpus import Corpus
 from nextwatch.features.moments import Moments
 from nextwatch.features.signals import compute
 from nextwatch.models.index import ExactIndex, Found, Index, Vectors
 from nextwatch.schemas.features import candidate_examples
 from nextwatch.schemas.settings import CandidateFeatures
-from nextwatch.serving.exported import ExportedNetwork
 from nextwatch.serving.sources.source import POOL, SPARE, Ranking, Scores, Source
+
+if TYPE_CHECKING:  # An update needs the sources, and no TensorFlow.
+    from nextwatch.serving.exported import ExportedNetwork
 
 _LABELS = pa.array(["nextwatch-popular", "nextwatch-attributes", "nextwatch-history"])
 """What a user's vector rests on: nothing, their attributes alone, or watches and searches."""
@@ -25,7 +28,7 @@ _UNKNOWN, _LEAST = -2, -8
 """Log probabilities against an even spread: of a video without a vector, and the lowest of any."""
 
 
-def user_vectors(network: ExportedNetwork, config: CandidateFeatures, at: Moments) -> Vectors:
+def user_vectors(network: "ExportedNetwork", config: CandidateFeatures, at: Moments) -> Vectors:
     """`config` is the one that the network was trained with."""
     features = candidate_examples(config).features
     return network(compute(features, at.under(config)))["user_vector"]
@@ -45,18 +48,24 @@ class NetworkSource(Source):
     taste: slice = field(default_factory=lambda: slice(None))
     """The columns of a video's vector that say what it is like. Any before them are its bias, and
     any after them its popularity."""
+    trained: int | None = None
+    """How many of the first rows were learned from watches. The others only describe a video."""
 
     def scores(self, at: Moments) -> "NetworkScores":
         return NetworkScores(self, self.queries(at))
 
     def labels(self, at: Moments) -> pa.Array:
         moments, videos = exploded(at.history(_LATEST))
-        known = self.index_rows[self.corpus.rows(videos)] >= 0
+        rows = self.index_rows[self.corpus.rows(videos)]
+        known = self.is_trained(rows)
         has_history = np.bincount(moments, known, len(at)) > 0
         if "searches" in at.timelines.activity.events:
             has_history |= at.timelines.searches_by_user.before(at.users, at.times).count > 0
         has_attributes = at.timelines.activity.has_attributes[at.users]
         return _LABELS.take(np.where(has_history, 2, has_attributes))
+
+    def is_trained(self, index_rows: Ints) -> Flags:
+        return (index_rows >= 0) & (index_rows < (self.trained or len(self.index)))
 
     def similarity(self, row: int) -> Floats | None:
         """The cosine, by an exact search: the index orders by dot product."""
@@ -107,8 +116,8 @@ class NetworkScores(Scores):
         nearest = self.logits(source.corpus_rows[self._nearest[0]], lasting)
         total = logsumexp(np.nan_to_num(nearest, nan=-1e9), axis=1, keepdims=True)
         logs = self.logits(rows, lasting) - total + np.float32(np.log(len(source.index)))
-        biases = source.index.vectors[source.index_rows[rows], bias].sum(axis=2)
-        known = ~np.isnan(logs)
+        biases = source.index.vectors[own := source.index_rows[rows], bias].sum(axis=2)
+        known = source.is_trained(own)
         return np.dstack(
             [np.nan_to_num(logs, nan=_UNKNOWN).clip(min=_LEAST), biases * known, known]
         )

@@ -9,21 +9,25 @@ from nextwatch.features.descriptors import days_online
 from nextwatch.features.moments import Moments
 from nextwatch.schemas.settings import SourceSettings
 from nextwatch.schemas.time import DAY
-from nextwatch.serving.sources.source import CountedSource, Ranking, Scores, WatchLog
+from nextwatch.serving.sources.source import CountedSource, Ranking, Scores
 from nextwatch.serving.sources.tables import SameForAll
+from nextwatch.serving.sources.watch_log import WatchLog
 
 
 class NewUploads(CountedSource):
     name = "new"
     weights = {"first day": 0.5, "first week": 0.5, "unwatched": 0.0}
     share = 0.25
+    follows_updates = True
 
     def __init__(self, stored: pa.Table, corpus: Corpus, config: SourceSettings) -> None:
         unwatched = np.ones(len(corpus), np.bool_)
-        unwatched[ints(stored["row"])] = False
+        unwatched[ints(stored["row"])] = ints(stored["watches"]) == 0
         days = days_online(corpus.catalogue, corpus.videos, corpus.end)
         is_out = days > -corpus.catalogue_lead / DAY
-        self.upcoming = unwatched & ~is_out & ~np.isnan(days)
+        # An update keeps the row of a video that has left both the logs and the catalogue.
+        is_gone = ~corpus.catalogue.lists(corpus.videos)
+        self.unreleased = unwatched & (is_gone | (~is_out & ~np.isnan(days)))
         self.is_on = bool(is_out.any())
         days = np.where(is_out, days.clip(min=0), np.inf)
         signals = np.column_stack([np.exp(-days), np.exp(-days / 7), unwatched])
@@ -31,7 +35,8 @@ class NewUploads(CountedSource):
 
     @classmethod
     def count(cls, log: WatchLog, corpus: Corpus, config: SourceSettings) -> pa.Table:
-        return pa.table({"row": np.flatnonzero(np.bincount(log.rows))})
+        rows = np.flatnonzero(watches := np.bincount(log.rows))
+        return pa.table({"row": rows, "watches": watches[rows]})
 
     def scores(self, at: Moments) -> Scores:
         return self._scores

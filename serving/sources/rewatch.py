@@ -7,8 +7,9 @@ from nextwatch.arrays.columns import Floats, Ints, floats, ints
 from nextwatch.features.corpus import Corpus
 from nextwatch.features.moments import Moments
 from nextwatch.schemas.settings import SourceSettings
-from nextwatch.serving.sources.source import CountedSource, Ranking, Scores, WatchLog
+from nextwatch.serving.sources.source import CountedSource, Ranking, Scores
 from nextwatch.serving.sources.tables import ByGroup
+from nextwatch.serving.sources.watch_log import Change, WatchLog
 
 LEAST_SHARE = 0.05
 """Of all watches, and of a video's own, that must be repeats for it to be offered again."""
@@ -23,6 +24,7 @@ class Rewatch(CountedSource):
     name = "rewatch"
     weights = {"lately": 1.0, "just now": 0.0, "times": 1.0, "repeated by others": 0.5}
     share = 2
+    follows_updates = True
 
     def __init__(self, stored: pa.Table, corpus: Corpus, config: SourceSettings) -> None:
         self.corpus = corpus
@@ -42,6 +44,11 @@ class Rewatch(CountedSource):
         pairs, watches = np.unique(log.users * len(corpus) + log.rows, return_counts=True)
         counts = {"row": pairs % len(corpus), "watches": watches, "repeats": watches - 1}
         return cls.merge([pa.table(counts)])
+
+    @classmethod
+    def change(cls, change: Change, corpus: Corpus, config: SourceSettings) -> pa.Table:
+        """Whether a watch is a repeat depends on all those before it."""
+        return cls.difference(change.before, change.after, corpus, config)
 
     def scores(self, at: Moments) -> Scores:
         history = self.corpus.history(at, _HISTORY) if self.is_on else np.full((len(at), 1), -1)

@@ -2,17 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from nextwatch.arrays.columns import Floats, Ints
+from nextwatch.arrays.columns import Floats, Ints, floats, ints
 from nextwatch.arrays.totals import summed
 from nextwatch.features.corpus import Corpus
 from nextwatch.features.moments import Moments
 from nextwatch.schemas.settings import SourceSettings
+from nextwatch.schemas.time import parse_duration
+from nextwatch.serving.sources.watch_log import Change, WatchLog
 
+END = "end"
+"""The column of a source's changes that says up to which moment each was counted."""
 POOL = 300
 """How many candidates the sources nominate together, and the blend then judges."""
 SPARE = 64
@@ -63,18 +68,6 @@ class Source(ABC):
         return None
 
 
-@dataclass(frozen=True)
-class WatchLog:
-    """Some users' watches before the corpus ends, by user and then by time. [watches] each."""
-
-    users: Ints
-    rows: Ints
-    ages: Ints
-    """Microseconds before the corpus ends."""
-    table: pa.Table
-    """With the context, and the watch time if it is logged."""
-
-
 class CountedSource(Source):
     """A source that is counted from the watches by a Beam job, and stored as one table.
 
@@ -84,6 +77,10 @@ class CountedSource(Source):
 
     keys: ClassVar[tuple[str, ...]] = ("row",)
     """The columns of the counts by which `merge` adds up the others."""
+    follows_updates: ClassVar[bool] = False
+    """Whether updates add `change` to its counts. Otherwise they stay those of the run."""
+    half_lives: ClassVar[tuple[str, ...]] = ()
+    """The columns of the counts that fade with time, each named by its half-life."""
 
     def __init__(self, stored: pa.Table, corpus: Corpus, config: SourceSettings) -> None:
         self.corpus = corpus
@@ -100,4 +97,36 @@ class CountedSource(Source):
     @classmethod
     def finish(cls, counts: pa.Table, corpus: Corpus) -> pa.Table:
         """From the counts of all users."""
+        return counts
+
+    @classmethod
+    def change(cls, change: Change, corpus: Corpus, config: SourceSettings) -> pa.Table:
+        """What to add to the counts. This one suits a source that counts each watch on its own."""
+        return cls.difference(*change.tails(), corpus, config)
+
+    @classmethod
+    def difference(
+        cls, before: WatchLog, after: WatchLog, corpus: Corpus, config: SourceSettings
+    ) -> pa.Table:
+        added = cls.count(after, corpus, config)
+        if not len(before.rows):
+            return added
+        counted = cls.count(before, corpus, config)
+        undone = {
+            name: column if name in cls.keys else pc.negate(column)
+            for name, column in zip(counted.column_names, counted.columns, strict=True)
+        }
+        return cls.merge([added, pa.table(undone)])
+
+    @classmethod
+    def updated(cls, stored: pa.Table, age: int, changes: pa.Table, corpus: Corpus) -> pa.Table:
+        """The counts at the end of `corpus`, from some of that `age` and the `changes` since."""
+        changes = cls._faded(changes.drop([END]), corpus.end - ints(changes[END]))
+        return cls.merge([cls._faded(stored, age), changes.cast(stored.schema)])
+
+    @classmethod
+    def _faded(cls, counts: pa.Table, ages: int | Ints) -> pa.Table:
+        for name in cls.half_lives:
+            faded = floats(counts[name]) * np.exp2(-ages / parse_duration(name))
+            counts = counts.set_column(counts.column_names.index(name), name, pa.array(faded))
         return counts

@@ -8,8 +8,9 @@ from nextwatch.features.corpus import Corpus
 from nextwatch.features.moments import Moments
 from nextwatch.schemas.settings import SourceSettings
 from nextwatch.schemas.time import parse_duration
-from nextwatch.serving.sources.source import CountedSource, Scores, WatchLog
+from nextwatch.serving.sources.source import CountedSource, Scores
 from nextwatch.serving.sources.tables import NEVER, SameForAll
+from nextwatch.serving.sources.watch_log import WatchLog
 
 HALF_LIVES = ("10m", "1h", "6h", "36h", "9d", "8w")
 _EVER = "ever"
@@ -21,6 +22,8 @@ _SMOOTHING = np.array([10, 5, 2, 1, 0.5, 0.3, 0.3])
 class Trending(CountedSource):
     name = "trending"
     weights = dict.fromkeys([*HALF_LIVES, _EVER], 0.05)
+    follows_updates = True
+    half_lives = HALF_LIVES
 
     def __init__(self, stored: pa.Table, corpus: Corpus, config: SourceSettings) -> None:
         counts = {name: np.zeros(len(corpus), np.float32) for name in self.weights}
@@ -36,7 +39,7 @@ class Trending(CountedSource):
     def count(cls, log: WatchLog, corpus: Corpus, config: SourceSettings) -> pa.Table:
         rows, places = np.unique(log.rows, return_inverse=True)
         decayed = {name: np.exp2(-log.ages / parse_duration(name)) for name in HALF_LIVES}
-        counts = {name: np.bincount(places, own) for name, own in decayed.items()}
+        counts = {name: np.bincount(places, own) * 1.0 for name, own in decayed.items()}
         return pa.table({"row": rows, **counts, _EVER: np.bincount(places)})
 
     def scores(self, at: Moments) -> Scores:

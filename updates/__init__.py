@@ -1,0 +1,1 @@
+"""Brings the live bundle up to date between runs, without training."""
