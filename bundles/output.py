@@ -27,10 +27,6 @@ class Output:
         return Output(self.folder / "sample")
 
     @property
-    def is_trial(self) -> bool:
-        return self == Output(self.folder.parent).trial
-
-    @property
     def current(self) -> Path:
         """A link to the live bundle."""
         return self.folder / "current"
@@ -46,8 +42,8 @@ class Output:
 
     @property
     def forgotten(self) -> Path:
-        """Hashes of the users whom no run may read. A trial obeys those of the output around it."""
-        return (self.folder.parent if self.is_trial else self.folder) / "forgotten.txt"
+        """Hashes of the users whom no run may read."""
+        return self.folder / "forgotten.txt"
 
     @property
     def runs(self) -> Path:

@@ -76,6 +76,12 @@ class Registry:
         """Those that are left of a run's, oldest first."""
         return sorted(self._named(lambda name: name.startswith(f"{run}.")), key=_number)
 
+    def strangers(self) -> list[Path]:
+        """The other folders among them."""
+        ours = {own.version for own in self._named(lambda name: True)}
+        others = (own for own in children(self.output.bundles) if own.name not in ours)
+        return [own for own in others if sizes_in(own)]
+
     def live(self) -> Manifest | None:
         return _manifest(resolve_link(self.output.current))
 

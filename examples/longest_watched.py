@@ -12,6 +12,7 @@ from nextwatch.serving.sources import CountedSource, SameForAll
 class LongestWatched(CountedSource):
     name = "longest"
     weights = {"log minutes": 0.0}
+    follows_updates = True
 
     @classmethod
     def count(cls, log, corpus, config):

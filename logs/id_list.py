@@ -1,5 +1,6 @@
 """A user's file that names some users."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,11 +19,14 @@ def read_ids(file: Path, config: Settings) -> list[str]:
     for name in names:
         with suppress(InputError):
             return _column(file, Users(path=[str(file)], id=name))
+    expected = f"Expected one id on each line, or a column {names[0]!r}"
     try:
-        return _column(file, Users(path=[str(file)], id="id", columns=["id"]))
+        lines = _column(file, Users(path=[str(file)], id="id", columns=["id"]))
     except InputError as error:
-        expected = f"Expected one id on each line, or a column {names[0]!r}"
         raise InputError(f"{str(error).partition('; set')[0]}. {expected}") from None
+    if lines and all(re.search("[,;\t]", line) for line in lines):
+        raise InputError(f"{file}: it has several columns. {expected}")
+    return lines
 
 
 def _column(file: Path, table: Users) -> list[str]:
@@ -32,5 +36,5 @@ def _column(file: Path, table: Users) -> list[str]:
         for rejected in parsed.rejected.to_pylist():
             if rejected["reason"] != "missing value":
                 raise InputError(f"{file}: {rejected['reason']}: {rejected['row']}")
-        ids += parsed.rows["user"].to_pylist()
+        ids += map(str.strip, parsed.rows["user"].to_pylist())
     return ids

@@ -1,21 +1,30 @@
 """Erases users from an output: from its bundles, its runs and its artifacts."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
 
 from nextwatch.bundles.output import Output
+from nextwatch.bundles.registry import Registry
 from nextwatch.errors import InputError
 from nextwatch.logs.forgotten import LEFT_OUT, Forgotten
 from nextwatch.runs.report import write_report
 from nextwatch.runs.summarising import example_links
 from nextwatch.schemas.stages import STAGES
 from nextwatch.schemas.summary import RunRecord, RunSummary
-from nextwatch.storage.files import children, is_file, read_text, remove_file, replace_text
-from nextwatch.storage.inventory import recorded, remove_artifact
+from nextwatch.storage.files import (
+    children,
+    is_file,
+    read_text,
+    remove_file,
+    remove_tree,
+    replace_text,
+)
+from nextwatch.storage.inventory import remove_artifact
 from nextwatch.storage.locks import run_lock
+from nextwatch.storage.privacy import as_closed_as
 from nextwatch.updates.erasure import erase_from_bundles, without_samples
 
 _CURVES = "model_run"
@@ -29,6 +38,8 @@ class Erased:
     bundles: int = 0
     reports: int = 0
     artifacts: int = 0
+    untouched: list[Path] = field(default_factory=list)
+    """Among the bundles, the folders that are damaged or are someone's copies."""
 
 
 def forget(output: Output, ids: pa.Array) -> Erased:
@@ -36,8 +47,8 @@ def forget(output: Output, ids: pa.Array) -> Erased:
     if not children(output.folder):
         raise InputError(f"{output.folder}: no run has used this output")
     erased = Erased(set())
-    with run_lock(output.folder):
-        (forgotten := Forgotten.read(output.forgotten).with_ids(ids)).write(output.forgotten)
+    with as_closed_as(output.runs), run_lock(output.folder):
+        forgotten = Forgotten.read(output.forgotten).with_ids(ids)
         _erase(output, forgotten, erased)
         if children(output.trial.folder):
             with run_lock(output.trial.folder):
@@ -46,9 +57,11 @@ def forget(output: Output, ids: pa.Array) -> Erased:
 
 
 def _erase(output: Output, forgotten: Forgotten, erased: Erased) -> None:
+    forgotten.write(output.forgotten)
     found, bundles = erase_from_bundles(output, forgotten)
     erased.found |= found
     erased.bundles += bundles
+    erased.untouched += Registry(output).strangers()
     for folder in children(output.runs):
         erased.reports += _erase_from_summary(folder, output, forgotten)
         _erase_from_errors(folder, forgotten)
@@ -60,6 +73,7 @@ def _erase(output: Output, forgotten: Forgotten, erased: Erased) -> None:
     for link in filter(output.is_ours, example_links(output, has_ranker=True)):
         remove_file(link)
     for artifact in _artifacts(output):
+        remove_tree(artifact)  # Also what its inventory lacks, or a damaged one cannot list.
         remove_artifact(artifact)
         erased.artifacts += 1
 
@@ -99,4 +113,5 @@ def _artifacts(output: Output) -> Iterator[Path]:
     """They are a cache, and nearly all of them are made from every user."""
     for home in children(output.artifacts):
         if home.name in STAGES:
-            yield from (own for own in recorded(home) if own.parent.name != _CURVES)
+            for kind in (own for own in children(home) if own.name != _CURVES):
+                yield from (own for own in children(kind) if own.name.isdigit())

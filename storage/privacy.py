@@ -48,6 +48,12 @@ def masked(umask: int, *existing: Path) -> Iterator[None]:
         os.umask(usual)
 
 
+def as_closed_as(folder: Path) -> AbstractContextManager[None]:
+    """New files give their group and others no more access than a run gave them to `folder`."""
+    is_local = not is_remote(folder) and folder.exists()
+    return masked((_GROUP | _OTHERS) & ~folder.stat().st_mode if is_local else 0)
+
+
 def as_private_as(sources: Iterable[Path], target: Path) -> AbstractContextManager[None]:
     return masked(umask_for(sources, target))
 

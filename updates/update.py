@@ -35,9 +35,9 @@ from nextwatch.schemas.summary import TableUpdate, UpdateSummary
 from nextwatch.schemas.tables import DescriptionTable
 from nextwatch.schemas.time import to_datetime, to_moment
 from nextwatch.serving.removed import apply_catalogue, removed_videos, write_removed
-from nextwatch.storage.files import is_remote, storage_errors
+from nextwatch.storage.files import storage_errors
 from nextwatch.storage.parquet import write_parquet
-from nextwatch.storage.privacy import masked
+from nextwatch.storage.privacy import as_closed_as
 from nextwatch.updates.arrivals import Arrivals
 from nextwatch.updates.catalogue import checked_catalogue, published_catalogue
 from nextwatch.updates.concerned import Concerned, State
@@ -52,7 +52,7 @@ def update(config: Config, as_of: int | None = None) -> UpdateSummary:
         summary.version, summary.as_of = live.version, live.as_of
         return _Draft(config, live, folder, summary).write(as_of)
 
-    with masked(_umask(registry)), storage_errors(config.output):
+    with as_closed_as(registry.output.bundles), storage_errors(config.output):
         if made := registry.update(draft):
             summary.version, summary.as_of, summary.published = made.version, made.as_of, True
     return summary
@@ -72,12 +72,6 @@ def catch_up(config: Config, new: Manifest, folder: Path) -> Manifest | None:
     for problem in summary.problems + summary.refusals:
         logging.warning("Left for the next update: %s", problem)
     return manifest
-
-
-def _umask(registry: Registry) -> int:
-    """An update is as private as the bundle that it continues."""
-    live = registry.output.current / Manifest.file
-    return 0o077 & ~live.stat().st_mode if not is_remote(live) and live.exists() else 0
 
 
 @dataclass(frozen=True)

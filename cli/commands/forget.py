@@ -47,3 +47,8 @@ def forget(
         "List": str(output.forgotten),
     }
     Console(highlight=False).print(fact_table(facts.items()))
+    if erased.untouched:
+        raise InputError(
+            f"{', '.join(map(str, erased.untouched))}: damaged, or a copy, so nothing was erased "
+            "there. If it may hold these users, delete it"
+        )

@@ -7,6 +7,7 @@ from rich.console import Console
 from nextwatch.bundles.output import Output
 from nextwatch.cli.commands.options import AsOf, ConfigFile, Json, Overrides
 from nextwatch.errors import RefusedError
+from nextwatch.logs.forgotten import Forgotten
 from nextwatch.pipeline.run import Until, run_pipeline
 from nextwatch.runs.closing_summary import closing_summary
 from nextwatch.schemas.config_file import load_config
@@ -31,7 +32,10 @@ def run(
             f"sample={sample}",
             f"output={json.dumps(str(Output(config.output).trial.folder))}",
         ]
+        forgotten = Forgotten.read(Output(config.output).forgotten)
         config = load_config(config_file, [*(overrides or ()), *trial])
+        if forgotten:
+            forgotten.write(Output(config.output).forgotten)
     summary = run_pipeline(config, as_of, until)
     if as_json:
         print(summary.model_dump_json())

@@ -51,11 +51,12 @@ class Content:
         *,
         titles: bool,
     ) -> "Content | None":
-        """`videos` are the most watched first. None if the catalogue describes none of them."""
+        """`videos` are the most watched first. None if the catalogue tells nothing of them."""
         trained, videos = len(videos), videos[:MOST_LEARNED_FROM]
         counts = pc.value_counts(_tokens(catalogue, videos, titles=titles)[1])
         tokens = counts.field("values").filter(ints(counts.field("counts")) > 1).sort()
-        if not (inputs := len(tokens) + sum(catalogue.embedding_widths[:1])):
+        inputs = len(tokens) + sum(catalogue.embedding_widths[:1])
+        if not inputs and "uploaded" not in catalogue.videos.column_names:
             return None
         blank = cls(tokens, np.zeros((inputs, vectors.shape[1]), np.float32), vectors[0], trained)
         trust = (watches / (watches + _TRUSTED_WATCHES))[: len(videos)].astype(np.float32) + 1e-6

@@ -3,11 +3,8 @@
 Training is a stand-in that writes two small files. All else is the real registry on a real disk.
 """
 
-import io
-import os
 import shutil
 import tempfile
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -21,51 +18,15 @@ from nextwatch.bundles import changes
 from nextwatch.bundles.bundle import Bundle
 from nextwatch.bundles.output import Output
 from nextwatch.bundles.registry import Registry
-from nextwatch.errors import InputError
 from nextwatch.schemas.manifest import LAST_USERS, Manifest
 from nextwatch.schemas.summary import Window
 from nextwatch.schemas.time import to_datetime
 from nextwatch.storage.files import checksum, sizes_in
+from tests.faults import failing
 from tests.tiny_logs import Logs, day, event
 
 CONFIG = Logs([event("ann", "a", 0)]).config
 FAULTS = st.none() | st.tuples(st.sampled_from(["kill", "error"]), st.integers(0, 60))
-
-
-class Killed(BaseException):
-    pass
-
-
-@contextmanager
-def failing(fault):
-    """An error fails one operation on files. After a kill none works, so nothing is tidied up."""
-    kind, at = fault or (None, -1)
-    calls = count()
-
-    def guarded(operation):
-        def call(*arguments, **options):
-            number = next(calls)
-            if kind == "kill" and number >= at:
-                raise Killed
-            if number == at:
-                raise OSError("the disk failed")
-            return operation(*arguments, **options)
-
-        return call
-
-    with pytest.MonkeyPatch.context() as patch, suppress(Killed):
-        patch.setattr(os, "fsync", lambda descriptor: None)  # For speed.
-        patch.setattr(io, "open", guarded(io.open))
-        for name in ("replace", "unlink", "symlink", "rmdir", "listdir"):
-            patch.setattr(os, name, guarded(getattr(os, name)))
-        try:
-            yield
-        except OSError as error:
-            if "the disk failed" not in str(error):
-                raise
-        except InputError as error:
-            if not fault or "cannot write" not in str(error):
-                raise
 
 
 @dataclass(frozen=True)

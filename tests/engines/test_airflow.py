@@ -40,7 +40,12 @@ class Airflow:
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    return Nights.of(tmp_path_factory.mktemp("it's a $service {{ x }}"), days=6, keep=3)
+    return Nights.of(
+        tmp_path_factory.mktemp("it's a $service {{ x }}"),
+        days=6,
+        keep=3,
+        serving={"update_every": "1h"},
+    )
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +71,14 @@ def test_a_night_publishes_and_continues_from_a_run_by_hand(airflow, service):
     assert set(tasks) == {"Report", *(stage.name for stage in run.stages)}
     assert service.live == run.bundle
     assert f"from {before.bundle.name}" in printed
+
+
+def test_the_second_dag_updates_the_live_bundle(airflow, service):
+    before = service.live
+    service.export(6)
+    process = airflow("dags", "test", "nextwatch_update")
+    service.file(6).unlink()
+    assert service.live == f"{before}.1", process.stdout + process.stderr
 
 
 def test_a_refusal_skips_the_rest_and_fails_the_report_without_a_retry(airflow):

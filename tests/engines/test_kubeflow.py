@@ -23,7 +23,14 @@ def spec_file(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kubeflow")
     config_file = simulate(Service(users=300, videos=100, days=6, watches_per_user=12), folder)
     options = ["--image", "registry.example/nextwatch:1", "--accelerator", "NVIDIA_L4"]
-    options += ["--set", "gate.enabled=false", "--set", "device=cpu"]
+    options += [
+        "--set",
+        "gate.enabled=false",
+        "--set",
+        "device=cpu",
+        "--set",
+        "serving.update_every=1h",
+    ]
     process = nextwatch("compile", config_file, *options, "--out", folder / "pipeline.yaml")
     assert process.returncode == 0, process.stderr
     return folder / "pipeline.yaml"
@@ -69,6 +76,14 @@ def test_the_containers_commands_publish_a_bundle(spec, spec_file):
     assert recommender.manifest.as_of.isoformat() == AS_OF
     assert recommender.manifest.has_ranker
     assert len(recommender.recommend("u1")) == 10
+
+    hourly = yaml.safe_load(spec_file.with_name("pipeline-update.yaml").read_text())
+    run_task(
+        hourly, hourly["root"]["dag"]["tasks"]["Update"], {}, spec_file.parent / "root" / "Update"
+    )
+    updated = Recommender.load(spec_file.parent / "out" / "current").manifest
+    assert updated.version == f"{recommender.manifest.version}.1"
+    assert updated.as_of > recommender.manifest.as_of
 
 
 def run_task(spec, task, made, folder):

@@ -13,11 +13,10 @@ def engagement(logs, as_of, videos, times, within):
 
 
 def plain_engagement(impressions, as_of, video, now, days):
-    """Over the last `days` whole days before `now`. Days count back from `as_of`."""
-    end = as_of
-    while end > now:
-        end -= DAY
-    everyones = [row for row in impressions if end - days * DAY <= row["time"] < end]
+    """Over the last `days` whole days before `now`, and at the end of the data its last part too."""
+    midnight = now // DAY * DAY
+    end = as_of if now == as_of else midnight
+    everyones = [row for row in impressions if midnight - days * DAY <= row["time"] < end]
     own = [row for row in everyones if row["video"] == video]
     if not everyones:
         return [np.nan] * 3

@@ -72,3 +72,14 @@ def test_pruning_would_remove_only_the_oldest_night(config_file, expected, comma
         f"Would remove run {oldest['id']}",
         f"Would remove bundle {oldest['bundle']}",
     ]
+
+
+def test_an_update_asks_for_a_run_and_a_user_can_be_forgotten(folder, config_file, command):
+    current = folder / "out" / "current"
+    user = Recommender.load(current).manifest.probes[-1].user
+    assert "from the next run on" in command(
+        "update", config_file, "--set", "videos=null", status=2
+    )
+    assert "3 rewritten" in command("forget", config_file, "--user", user)
+    (recommender := Recommender.load(current)).warm_up()
+    assert recommender.watched(user) == []

@@ -67,7 +67,7 @@ def written_by(run):
 def test_a_run_writes_its_report_with_every_metric_and_interval(service_run):
     page, evaluation = written_by(service_run), service_run.summary.evaluation
     assert page.sections == [
-        *("lists", "blend", "ranker", "both_stages", "training", "index"),
+        *("lists", "updates", "blend", "ranker", "both_stages", "training", "index"),
         *("users", "data", "examples", "stages"),
     ]
     assert f"Published Bundle {service_run.summary.bundle.name} is live" in page.text

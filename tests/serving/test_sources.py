@@ -7,9 +7,11 @@ import pyarrow as pa
 import pytest
 
 from nextwatch.errors import InputError
+from nextwatch.schemas.time import HOUR
 from nextwatch.serving.funnel import Funnel
 from nextwatch.serving.request import Request
 from nextwatch.serving.sources import COUNTED, WatchLog, co_watch, co_watch_counts, counted_sources
+from nextwatch.serving.sources.stored import StoredSources
 from tests.jobs import Jobs
 from tests.tiny_logs import Logs, day, event, in_turn, random_logs
 
@@ -26,6 +28,12 @@ def jobs(tmp_path_factory):
     variants = [LOGS.with_settings({"shards": n}) for n in (1, 5)]
     variants.append(replace(variants[0], watches=moved(LOGS.watches)))
     return [Jobs(own.write(tmp_path_factory.mktemp("sources")), day(20)) for own in variants]
+
+
+@pytest.fixture(scope="module")
+def midway(tmp_path_factory):
+    """With data that ends in the middle of the others' hold-out."""
+    return Jobs(LOGS.write(tmp_path_factory.mktemp("midway")), day(19))
 
 
 def everyone(jobs):
@@ -70,6 +78,18 @@ class TestEverySource:
             alone = source.scores(at.take([moment])).signals(rows)
             assert np.allclose(alone[0], together[moment, rows[0]], atol=1e-5)
 
+    def test_a_replayed_update_gives_the_counts_of_a_run_at_its_time(self, jobs, midway, kind):
+        stored, at = StoredSources(jobs[1].counts(), jobs[1].store.catalogue), everyone(jobs[0])
+        assert np.diff(stored.ends).tolist() == [2 * HOUR] * 23
+        (replayed,) = stored.counted([kind.name], corpus := stored.corpus(day(19)), jobs[1].config)
+        whole, (counted,) = midway.counted(kind.name, whole_window=True)
+        found, expected = (
+            source.scores(at).signals(np.tile(own.rows(whole.videos), (len(at), 1)))
+            for source, own in ((replayed, corpus), (counted, whole))
+        )
+        assert np.allclose(found, expected, atol=1e-4)
+        assert not np.allclose(found, all_signals(jobs[1], kind, at), atol=1e-4)
+
     def test_it_nominates_distinct_videos(self, jobs, kind):
         corpus, sources = jobs[0].counted(kind.name)
         rankings = Funnel(corpus, sources).nominations(everyone(jobs[0])).ranked(sources[0], 10)
@@ -83,9 +103,9 @@ def counted_links(users, rows, videos, shards=1):
     parts = [users % shards == shard for shard in range(shards)]
     logs = [WatchLog(users[own], rows[own], 0 * rows[own], pa.table({})) for own in parts]
     merged = co_watch.CoWatch.merge([co_watch_counts.sequences(log) for log in logs])
-    table = co_watch_counts.neighbours(merged, videos)
+    starts, others, strengths = co_watch_counts.scaled(co_watch_counts.neighbours(merged, videos))
     links = np.zeros((videos, videos, 3))
-    links[table["row"], table["other"]] = np.transpose([table[k] for k in co_watch_counts.KINDS])
+    links[np.arange(videos).repeat(np.diff(starts)), others] = strengths
     return links
 
 
@@ -94,16 +114,19 @@ def test_links_are_counted_as_by_a_loop(shards):
     random = np.random.default_rng(0)
     users, rows = np.sort(random.integers(6, size=400)), random.integers(30, size=400)
     pairs, totals = np.zeros((32, 32, 3)), np.zeros((32, 3))
+    weights = (np.arange(400) - users.searchsorted(users) + 1) ** -0.5
     for place, user in enumerate(users):
-        weight = np.sum(users == user) ** -0.5
-        totals[rows[place]] += [1, 1, weight]
-        for other in np.flatnonzero((users == user) & (rows != rows[place])):
-            gap = other - place
+        totals[rows[place]] += [1, 1, weights[place] / weights.mean()]
+        for other in np.flatnonzero(users == user):
+            gap, weight = other - place, weights[max(other, place)]
             near = [1 / own if 0 < own <= co_watch_counts.NEAR else 0 for own in (gap, -gap)]
-            pairs[rows[place], rows[other]] += [*near, weight * (abs(gap) <= co_watch_counts.WIDE)]
-    totals += 3 * totals.sum(axis=0) / len(rows)
-    scaled = pairs * totals[:, None] ** -0.5 * totals**-0.25
-    expected = scaled * len(rows) / scaled.sum(axis=(0, 1))
+            pairs[rows[place], rows[other]] += [
+                *near,
+                weight * (0 < abs(gap) <= co_watch_counts.WIDE),
+            ]
+    pairs *= pairs[:, :, 0].sum() / pairs.sum(axis=(0, 1))
+    pairs[range(32), range(32)] = 0
+    expected = pairs * (totals[:, None] + 3) ** -0.5 * (totals + 3) ** -0.25
     assert np.allclose(counted_links(users, rows, 32, shards), expected, rtol=1e-4)
 
 

@@ -150,6 +150,8 @@ def _videos(reading: Reading, key: Sampled, has_header: bool) -> Reading:
     """Numbers are left out: most are totals, such as views, that hold the future."""
     reading.table = "videos"
     reading.take("id", key)
+    vectors = (own for own in reading.unused if re.search("(?i)embedding|vector", own.name))
+    reading.take("embedding", next((own for own in vectors if own.numbers is None), None))
     texts = [] if has_header else [own for own in reading.unused if own.numbers is None]
     reading.name_or_guess("topics", "topics", (own for own in texts if own.is_list))
     reading.name_or_guess("title", "title", (c for c in texts if c.is_unique and not c.is_list))
