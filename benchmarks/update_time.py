@@ -36,9 +36,8 @@ def main(*names: str) -> None:
             pq.write_table(watches.filter(pc.less(hours, FIRST_HOUR)), logs / last.name)
             settings["watches"]["path"] = str(logs)
             whole = run(folder, settings)
-            print(
-                f"{whole.summary.logs.tables['watches'].rows:,} watches: a run {whole.seconds:.0f} s"
-            )
+            rows = whole.summary.logs.tables["watches"].rows
+            print(f"{rows:,} watches: a run {whole.seconds:.0f} s", flush=True)
             seconds = [
                 _update(folder, watches.filter(pc.equal(hours, hour)), hour)
                 for hour in range(FIRST_HOUR, FIRST_HOUR + ROUNDS)

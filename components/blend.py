@@ -29,13 +29,9 @@ def learn_blend(
     holdout = Holdout(*open_store(config, logs, window))
     holdout = holdout.after(TrainingSummary.read(model).origin.seen_until)
     parts = TrainedParts(holdout.store, model, to_path(sources.uri))
-    funnel, is_replayed = (
-        parts.funnel(),
-        config.serving.update_interval or parts.sources.growth.is_fast,
-    )
-    lists = blend_lists(
-        holdout, funnel, parts.sources.ends[1:] if is_replayed else [], parts.funnel
-    )
+    is_replayed = config.serving.update_interval or parts.sources.growth.is_fast
+    funnel, updates = parts.funnel(), parts.sources.ends[1:] if is_replayed else []
+    lists = blend_lists(holdout, funnel, updates, parts.funnel)
     trained = train_blend(lists, starting_weights(funnel.sources), config.seed)
     share = holdout.clicked_share() if config.has_ranker else 1
     replace(trained, clicked_share=share).write(to_path(blend.uri))

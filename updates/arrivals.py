@@ -15,7 +15,8 @@ import pyarrow as pa
 from nextwatch.arrays.columns import Ints, ints
 from nextwatch.arrays.threads import in_threads
 from nextwatch.errors import InputError
-from nextwatch.evaluation.data.rules import FEWEST_ROWS, SHRUNK_TABLE
+from nextwatch.evaluation.data.profiling import profile_rows
+from nextwatch.evaluation.data.rules import FEWEST_ROWS, SHRUNK_TABLE, changed_columns
 from nextwatch.logs.forgotten import Forgotten
 from nextwatch.logs.readers.dated import around_window
 from nextwatch.logs.readers.files import list_files
@@ -24,6 +25,9 @@ from nextwatch.logs.recent import in_hours
 from nextwatch.logs.seen_files import SeenFile
 from nextwatch.logs.tally import Tally, counted_batches, refuse_many_rejected, table_summary
 from nextwatch.schemas.config import Config
+from nextwatch.schemas.profile import TableProfile
+from nextwatch.schemas.summary import TableUpdate
+from nextwatch.schemas.time import to_datetime
 
 
 @dataclass
@@ -81,9 +85,18 @@ class Arrivals:
         if self.problems:
             self.gone, self.undecided = [], self.gone
 
-    def refuse(self) -> None:
-        """Leaves everything that is new for a later update."""
+    def hold_against(self, usual: TableProfile) -> list[str]:
+        """If the new rows look broken, leaves them all for a later update, and says why."""
+        gate, rows = self.config.gate, self.rows
+        if not gate.enabled or not len(rows):
+            return []
+        day = to_datetime(int(np.median(ints(rows["time"])))).date()
+        now = profile_rows(self.config.tables[self.name].wanted, rows)
+        if day in gate.accept or not (found := [*changed_columns(now, 0, usual, slice(1))]):
+            return []
         self.new, self.parts, self.gone, self.undecided = [], [], [], self.gone + self.undecided
+        advice = f"If that is as it should be, add --set gate.accept={day}"
+        return [f"{self.name}: what is new {'; '.join(found)}. {advice}"]
 
     def events(self, since: int, until: int) -> tuple[pa.Table, Ints]:
         """Those before `until` that a bundle which ends at `since` lacks, and its void hours."""
@@ -100,6 +113,15 @@ class Arrivals:
         again = in_threads(needed_of, [file for file, own in self.known.items() if is_needed(own)])
         events = pa.concat_tables([self.rows, *again])
         return events.filter(ints(events["time"]) < until), cleared
+
+    def summary(self, until: int) -> TableUpdate:
+        return TableUpdate(
+            files=len(self.new),
+            rows=int(np.sum(ints(self.rows["time"]) < until)),
+            later=sum(int(own.spans[own.spans[:, 0] >= until, 2].sum()) for own in self.seen),
+            rejected=self.rejected,
+            gone=len({own.path for own in self.gone} - {own.path for own in self.new}),
+        )
 
     @property
     def _schema(self) -> pa.Schema:

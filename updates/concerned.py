@@ -14,18 +14,9 @@ from nextwatch.arrays.threads import in_threads
 from nextwatch.features.log_store import LogStore
 from nextwatch.features.timelines import Timelines
 from nextwatch.logs.activity import Activity
-from nextwatch.logs.catalogue import Catalogue
-from nextwatch.logs.recent import Recent, in_hours
+from nextwatch.logs.recent import in_hours
 from nextwatch.schemas.time import parse_duration
-
-
-@dataclass(frozen=True)
-class State:
-    """What a bundle knows beside its run's shards."""
-
-    recent: Recent
-    catalogue: Catalogue
-    as_of: int
+from nextwatch.updates.base import State
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ class Blend:
     """[folds * units, folds], zero between one fold's units and the others."""
     low: Floats
     high: Floats
-    """[signals], the range that the units learned on. They see nothing beyond it."""
+    """[signals], the range that it learned on."""
+    beyond: Floats
+    """[signals, folds], which stands for `linear` outside it. The units see nothing there."""
     clicked_share: float = 1
     """Of the watches that it learned from, those that were clicks on a logged impression."""
 
@@ -45,9 +47,10 @@ class Blend:
         Given each moment's fold, only the network that has not seen its user is asked.
         """
         flat = signals.reshape(-1, len(self.signals))
-        units = flat.clip(self.low, self.high) @ self.hidden
+        units = (within := flat.clip(self.low, self.high)) @ self.hidden
         units += self.bias
-        logits = flat @ self.linear + np.maximum(units, 0, out=units) @ self.output
+        logits = within @ (self.linear - self.beyond) + flat @ self.beyond
+        logits += np.maximum(units, 0, out=units) @ self.output
         logits = logits.reshape(*signals.shape[:2], FOLDS)
         if folds is None:
             return np.asarray(logits @ np.full(FOLDS, 1 / FOLDS, np.float32))

@@ -33,7 +33,7 @@ def train_blend(lists: Lists, starting: Mapping[str, float], seed: int) -> Blend
     start = np.array([*starting.values()], np.float32)[:, None].repeat(FOLDS, axis=1)
     if len(lists.labels) < FEWEST_LISTS:
         hidden, limits = np.zeros((len(start), FOLDS * UNITS), np.float32), np.zeros(len(start))
-        return Blend([*starting], start, hidden, hidden[0], 0 * _OWN_UNITS, limits, limits)
+        return Blend([*starting], start, hidden, hidden[0], 0 * _OWN_UNITS, limits, limits, start)
 
     seen = lists.signals[:1_000][lists.filled[:1_000]]
     mean, spread = seen.mean(axis=0, dtype=np.float64), seen.std(axis=0, dtype=np.float64)
@@ -42,7 +42,10 @@ def train_blend(lists: Lists, starting: Mapping[str, float], seed: int) -> Blend
     linear, hidden, bias, output = _descend(lists, mean, scale, start * scale, seed)
     hidden /= scale
     low, high = lists.signals.min(axis=(0, 1)), lists.signals.max(axis=(0, 1))
-    return Blend([*starting], linear / scale, hidden, bias - mean @ hidden, output, low, high)
+    linear /= scale
+    # The weight of a signal that hardly varied is noise, and must not sink a sudden hit.
+    beyond = np.where(start > 0, np.maximum(linear, start), linear)
+    return Blend([*starting], linear, hidden, bias - mean @ hidden, output, low, high, beyond)
 
 
 def gradients(weights: list[Floats], batch: Lists) -> list[Floats]:

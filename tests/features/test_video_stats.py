@@ -13,7 +13,7 @@ def engagement(logs, as_of, videos, times, within):
 
 
 def plain_engagement(impressions, as_of, video, now, days):
-    """Over the last `days` whole days before `now`, and at the end of the data its last part too."""
+    """Over the last `days` whole days before `now`, and at the end of the data the rest too."""
     midnight = now // DAY * DAY
     end = as_of if now == as_of else midnight
     everyones = [row for row in impressions if midnight - days * DAY <= row["time"] < end]

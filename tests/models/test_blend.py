@@ -33,7 +33,7 @@ def test_gradients_are_those_of_finite_differences():
     weights.append(random.normal(size=own_units.shape) * own_units)
 
     def total(weights):
-        blend = Blend([*STARTING], *weights, low=-np.inf, high=np.inf)
+        blend = Blend([*STARTING], *weights, low=-np.inf, high=np.inf, beyond=weights[0])
         return sum(
             loss(blend.logits(lists.signals, np.full(6, fold)), lists)[lists.folds != fold].sum()
             for fold in range(FOLDS)
@@ -69,6 +69,14 @@ def test_no_user_is_judged_by_a_network_that_learned_from_them():
     for fold, same in enumerate([True, False, False]):
         logits = (own.logits(lists.signals, np.full(300, fold)) for own in (one, other))
         assert np.allclose(*logits, atol=1e-3) == same
+
+
+def test_far_beyond_what_it_has_seen_more_of_a_good_signal_is_better():
+    lists = lists_by(lambda first, second, _: 2 * first - second, count=300)
+    far = np.array([[[0, 10, 0], [0, 20, 0], [10, 0, 0], [20, 0, 0]]], np.float32)
+    (logits,) = train_blend(lists, STARTING, 0).logits(far)
+    assert logits[1] - logits[0] == pytest.approx(10 * STARTING["second"], rel=1e-3)
+    assert logits[3] - logits[2] > 10
 
 
 def test_with_too_few_lists_the_starting_weights_stay():
