@@ -31,7 +31,7 @@ def read_ids(file: Path, config: Settings) -> list[str]:
 
 def _column(file: Path, table: Users) -> list[str]:
     """No row is passed over, since its user would not be forgotten."""
-    ids = []
+    ids = list[str]()
     for parsed in read_file("--users-file", table, file):
         for rejected in parsed.rejected.to_pylist():
             if rejected["reason"] != "missing value":

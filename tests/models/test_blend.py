@@ -76,7 +76,7 @@ def test_far_beyond_what_it_has_seen_more_of_a_good_signal_is_better():
     far = np.array([[[0, 10, 0], [0, 20, 0], [10, 0, 0], [20, 0, 0]]], np.float32)
     (logits,) = train_blend(lists, STARTING, 0).logits(far)
     assert logits[1] - logits[0] == pytest.approx(10 * STARTING["second"], rel=1e-3)
-    assert logits[3] - logits[2] > 10
+    assert logits[3] - logits[2] > 15 * STARTING["first"]
 
 
 def test_with_too_few_lists_the_starting_weights_stay():
