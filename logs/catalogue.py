@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextwatch.arrays.cached import cached
-from nextwatch.arrays.columns import Flags, Floats, Hashes, contiguous, ints, take_or_null
+from nextwatch.arrays.columns import Flags, Floats, Hashes, Ints, contiguous, ints, take_or_null
 from nextwatch.arrays.ids import IdIndex, row_hashes
 from nextwatch.schemas.columns import VECTOR_ITEM
 from nextwatch.storage.files import is_file
@@ -78,12 +78,17 @@ class Catalogue:
             found[fits] = items.reshape(-1, width)
         return found
 
-    @property
-    def embedding_widths(self) -> list[int]:
+    @cached
+    def embedding_widths(self) -> Ints:
+        """[videos], zero for none."""
         if EMBEDDING not in self.videos.column_names:
-            return []
-        lengths = pc.binary_length(self.videos[EMBEDDING]).unique().drop_null()
-        return sorted((ints(lengths) // VECTOR_ITEM.itemsize).tolist())
+            return np.zeros(len(self.videos), np.int64)
+        return ints(pc.binary_length(self.videos[EMBEDDING])) // VECTOR_ITEM.itemsize
+
+    @property
+    def embedding_width(self) -> int:
+        """The usual one."""
+        return int(np.bincount(self.embedding_widths, self.embedding_widths > 0, 1).argmax())
 
     def hashes(self, videos: pa.Array | pa.ChunkedArray) -> Hashes:
         """Of each video's row, or zero."""

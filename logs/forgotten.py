@@ -71,14 +71,18 @@ class Forgotten:
         """Their rows count as filtered."""
         if not self.lines:
             return parsed
-        theirs = self.holds(parsed.rows["user"])
+        theirs, theirs_rejected = self.holds(parsed.rows["user"]), self.holds(parsed.rejected_ids)
+        # A line that could not be split into columns may be anyone's.
+        texts = parsed.rejected["row"]
+        texts = pc.if_else(parsed.rejected_ids.is_null(), self.left_out_of(texts), texts)
         return replace(
             parsed,
             rows=parsed.rows.filter(~theirs),
-            rejected=parsed.rejected.drop(["row"]).append_column(
-                "row", self.left_out_of(parsed.rejected["row"])
-            ),
-            filtered=parsed.filtered + int(theirs.sum()),
+            rejected=parsed.rejected.drop(["row"])
+            .append_column("row", texts)
+            .filter(~theirs_rejected),
+            rejected_ids=parsed.rejected_ids.filter(~theirs_rejected),
+            filtered=parsed.filtered + int(theirs.sum() + theirs_rejected.sum()),
         )
 
     @cached

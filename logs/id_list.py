@@ -26,7 +26,8 @@ def read_ids(file: Path, config: Settings) -> list[str]:
         raise InputError(f"{str(error).partition('; set')[0]}. {expected}") from None
     if lines and all(re.search("[,;\t]", line) for line in lines):
         raise InputError(f"{file}: it has several columns. {expected}")
-    return lines
+    has_header = bool(lines and re.fullmatch(r"(?i)(users?[ _-]?)?ids?|users?", lines[0]))
+    return lines[has_header:]
 
 
 def _column(file: Path, table: Users) -> list[str]:

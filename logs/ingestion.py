@@ -30,8 +30,16 @@ from nextwatch.logs.snapshots import (
     versions_schema,
 )
 from nextwatch.logs.strays import by_hour, last_event
-from nextwatch.logs.tally import LEFT_OUT_FILE, Tally, counted_batches, left_out_rows, table_summary
+from nextwatch.logs.tally import (
+    LEFT_OUT_FILE,
+    Tally,
+    counted_batches,
+    left_out_rows,
+    refuse_many_rejected,
+    table_summary,
+)
 from nextwatch.progress import report_progress
+from nextwatch.schemas.config import Config
 from nextwatch.schemas.settings import IngestSettings
 from nextwatch.schemas.summary import LogsSummary
 from nextwatch.schemas.tables import DescriptionTable
@@ -221,13 +229,13 @@ class Ingestion:
         return summary
 
 
-def read_catalogue(config: IngestSettings) -> Catalogue:
+def read_catalogue(config: Config) -> Catalogue:
     """As `videos` is now, without reading any other table."""
     with _read_alone(config, "videos") as (ingestion, pieces):
         return ingestion.catalogue(pieces)[0]
 
 
-def read_users(config: IngestSettings, forgotten: Forgotten) -> pa.Table:
+def read_users(config: Config, forgotten: Forgotten) -> pa.Table:
     """The same for `users`."""
     assert config.users
     with _read_alone(config, "users", forgotten) as (ingestion, pieces):
@@ -237,15 +245,17 @@ def read_users(config: IngestSettings, forgotten: Forgotten) -> pa.Table:
 
 @contextmanager
 def _read_alone(
-    config: IngestSettings, name: str, forgotten: Forgotten = NOBODY
+    config: Config, name: str, forgotten: Forgotten = NOBODY
 ) -> Iterator[tuple[Ingestion, list[Piece]]]:
     with TemporaryDirectory() as scratch:
         ingestion, tasks = Ingestion.plan(config, Path(scratch), only=name, forgotten=forgotten)
-        pieces = list[Piece]()
+        pieces, tallies = list[Piece](), []
         for own, result in in_threads(lambda task: ingestion.read(*task), tasks):
             if isinstance(result, InputError):
                 raise result
             pieces += own
+            tallies.append(result)
+        refuse_many_rejected({name: table_summary(tallies, None)}, config)
         yield ingestion, pieces
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nextwatch.bundles.output import Output
 from nextwatch.bundles.registry import Registry
@@ -27,6 +28,8 @@ from nextwatch.storage.locks import run_lock
 from nextwatch.storage.privacy import as_closed_as
 from nextwatch.updates.erasure import erase_from_bundles, without_samples
 
+_QUOTES_DATA = r"Error|The first is in|such as"
+"""The lines of a log that can quote the user's files. In others, the id 1 would be some count."""
 _CURVES = "model_run"
 """The one kind of artifact that is kept: the losses that TensorBoard shows."""
 
@@ -67,9 +70,7 @@ def _erase(output: Output, forgotten: Forgotten, erased: Erased) -> None:
         _erase_from_errors(folder, forgotten)
     for folder in [*children(output.runs), output.ablations]:
         for log in (own for own in children(folder) if own.suffix == ".log"):
-            lines = pa.array(read_text(log).split("\n"))
-            if not (left := forgotten.left_out_of(lines)).equals(lines):
-                replace_text(log, "\n".join(left.to_pylist()))
+            _erase_from_log(log, forgotten)
     for link in filter(output.is_ours, example_links(output, has_ranker=True)):
         remove_file(link)
     for artifact in _artifacts(output):
@@ -103,6 +104,13 @@ def _erase_from_errors(folder: Path, forgotten: Forgotten) -> None:
     ):
         record.error, record.refusal = record.error and LEFT_OUT, record.refusal and LEFT_OUT
         record.write(folder)
+
+
+def _erase_from_log(log: Path, forgotten: Forgotten) -> None:
+    lines = pa.array(read_text(log).split("\n"))
+    may_name_one = pc.match_substring_regex(lines, _QUOTES_DATA)
+    if not (left := pc.if_else(may_name_one, forgotten.left_out_of(lines), lines)).equals(lines):
+        replace_text(log, "\n".join(left.to_pylist()))
 
 
 def _unless_named(text: str | None, forgotten: Forgotten) -> str | None:

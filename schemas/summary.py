@@ -287,9 +287,9 @@ class Publication(Report):
 
 class TableUpdate(BaseModel):
     files: int
-    """Those that are new or have changed."""
+    """Those that were read."""
     rows: int
-    """Theirs, before the end of the data."""
+    """Those that were taken from them, known ones included."""
     later: int
     """In any file, those that wait for a later end."""
     rejected: int

@@ -96,9 +96,9 @@ class Arrivals:
             return []
         self.new, self.parts, self.gone, self.undecided = [], [], [], self.gone + self.undecided
         advice = f"If that is as it should be, add --set gate.accept={day}"
-        return [f"{self.name}: what is new {'; '.join(found)}. {advice}"]
+        return [f"{self.name}: what is new {'; '.join(found)}\n{advice}"]
 
-    def events(self, since: int, until: int) -> tuple[pa.Table, Ints]:
+    def events(self, since: int, until: int) -> tuple[pa.Table, Ints, TableUpdate]:
         """Those before `until` that a bundle which ends at `since` lacks, and its void hours."""
         cleared = np.unique(np.concatenate([np.empty(0, np.int64), *(o.hours for o in self.gone)]))
 
@@ -110,18 +110,18 @@ class Arrivals:
             rows = self._read(file, Tally(self.name))
             return rows.filter((ints(rows["time"]) >= since) | in_hours(rows, cleared))
 
-        again = in_threads(needed_of, [file for file, own in self.known.items() if is_needed(own)])
-        events = pa.concat_tables([self.rows, *again])
-        return events.filter(ints(events["time"]) < until), cleared
-
-    def summary(self, until: int) -> TableUpdate:
-        return TableUpdate(
-            files=len(self.new),
-            rows=int(np.sum(ints(self.rows["time"]) < until)),
-            later=sum(int(own.spans[own.spans[:, 0] >= until, 2].sum()) for own in self.seen),
+        again = [file for file, own in self.known.items() if is_needed(own)]
+        events = pa.concat_tables([self.rows, *in_threads(needed_of, again)])
+        is_due, unread = ints(events["time"]) < until, self.known.keys() - set(again)
+        spans = [self.known[file].spans for file in unread]
+        summary = TableUpdate(
+            files=len(self.new) + len(again),
+            rows=int(is_due.sum()),
+            later=int(np.sum(~is_due) + sum(own[own[:, 0] >= until, 2].sum() for own in spans)),
             rejected=self.rejected,
             gone=len({own.path for own in self.gone} - {own.path for own in self.new}),
         )
+        return events.filter(is_due), cleared, summary
 
     @property
     def _schema(self) -> pa.Schema:

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from nextwatch.bundles.bundle import file_of
 from nextwatch.errors import InputError
+from nextwatch.evaluation.data.catalogue import require_one_width
 from nextwatch.evaluation.data.rules import SHRUNK_TABLE
 from nextwatch.logs.catalogue import CATALOGUE_FILE, Catalogue
 from nextwatch.logs.ingestion import read_catalogue
@@ -25,7 +26,7 @@ def published_catalogue(bundle: Path, manifest: Manifest) -> Catalogue:
 def checked_catalogue(config: Config, published: Catalogue | None) -> Catalogue:
     """Raises `InputError` if `videos` cannot be read, or would take down much of `published`."""
     assert config.videos
-    latest = read_catalogue(config)
+    require_one_width(config.videos, latest := read_catalogue(config))
     known = published.videos["video"] if published else pa.array([], pa.string())
     known = known.filter(published.offers(known)) if published else known
     left, least = latest.offers(known).sum(), SHRUNK_TABLE * len(known)

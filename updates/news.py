@@ -75,9 +75,9 @@ class News:
         since = self.state.as_of
         until = max(since, end_for(last_event(hours) + 1))
         for own in tables:
-            self.arrived[own.name], self.seen[own.name] = own.events(since, until), own.seen
-            self._summary.tables[own.name] = own.summary(until)
-            self._keep(own.name, *self.arrived[own.name])
+            events, cleared, self._summary.tables[own.name] = own.events(since, until)
+            self.arrived[own.name], self.seen[own.name] = (events, cleared), own.seen
+            self._keep(own.name, events, cleared)
         self.state = replace(self.state, as_of=until)
 
     def _read_if_changed(self, name: str, read: Callable[[], None]) -> bool:

@@ -66,7 +66,7 @@ def _table(found: list[PastRun], live: str, state: State) -> Table:
             f"{run.as_of:%Y-%m-%d}" if run.as_of else "",
             run.outcome,
             "" if run.hit_rate is None else f"{run.hit_rate:.3f}",
-            printable(" ".join(filter(None, notes))),
+            printable(" ".join(filter(None, notes)).partition("\n")[0]),
         )
     return table
 

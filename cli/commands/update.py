@@ -1,12 +1,15 @@
+import sys
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from rich.console import Console
 
 from nextwatch.cli.commands.options import AsOf, ConfigFile, Json, Overrides
+from nextwatch.errors import InputError
 from nextwatch.runs.closing_summary import fact_table
 from nextwatch.schemas.config_file import load_config
 from nextwatch.schemas.summary import TableUpdate, UpdateSummary
-from nextwatch.schemas.time import parse_moment
+from nextwatch.schemas.time import DAY, parse_moment, to_moment
 
 
 def update(
@@ -17,7 +20,14 @@ def update(
     from nextwatch.updates import update as updates
 
     config = load_config(config_file, overrides or ())
-    summary = updates.update(config, parse_moment(as_of, "--as-of") if as_of else None)
+    end = parse_moment(as_of, "--as-of") if as_of else None
+    if end is not None and end > to_moment(datetime.now(UTC)) + DAY:
+        raise InputError(f"--as-of: {as_of} is in the future, and no later update could undo that")
+    summary = updates.update(config, end)
+    if end is not None and summary.as_of and end < to_moment(summary.as_of):
+        print(
+            "The data already ends after --as-of. Only rollback can move it back.", file=sys.stderr
+        )
     if as_json:
         print(summary.model_dump_json())
     else:
@@ -37,11 +47,18 @@ def _facts(summary: UpdateSummary) -> Iterator[tuple[str, str]]:
 
 
 def _read(table: TableUpdate) -> str:
-    files = f"{table.files:,} new or changed file{'s' * (table.files > 1)}"
     notes = {
         "rejected": table.rejected,
         "dated beyond the end of the data, which --as-of can move": table.later,
         "of its files gone, with their rows": table.gone,
     }
-    found = f"{table.rows:,} rows from {files}" if table.files else "nothing new"
+    found = (
+        f"{_many(table.rows, 'row')} from {_many(table.files, 'file')}"
+        if table.files
+        else "no rows added"
+    )
     return "; ".join([found, *(f"{count:,} {why}" for why, count in notes.items() if count)])
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

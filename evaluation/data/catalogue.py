@@ -11,6 +11,7 @@ from nextwatch.schemas.tables import Videos
 LISTED = "a video that is in videos"
 """The subject of that measure of the watches."""
 _WATCHES_JUDGED = 100
+_ODD_VECTORS = 0.02
 
 
 def require_videos(store: LogStore) -> None:
@@ -22,10 +23,14 @@ def require_videos(store: LogStore) -> None:
 
 
 def require_one_width(table: Videos, catalogue: Catalogue) -> None:
-    if len(widths := catalogue.embedding_widths) > 1:
+    """A few vectors of another length count as missing. More mean that two models are mixed."""
+    widths, usual = catalogue.embedding_widths, catalogue.embedding_width
+    odd = np.flatnonzero((widths > 0) & (widths != usual))
+    if len(odd) > _ODD_VECTORS * np.count_nonzero(widths):
         raise InputError(
-            f"{', '.join(table.path)}, column {table.embedding!r} (videos.embedding): its vectors "
-            f"differ in length, from {widths[0]:,} to {widths[-1]:,} numbers"
+            f"{', '.join(table.path)}, column {table.embedding!r} (videos.embedding): most vectors "
+            f"have {usual:,} numbers, but {len(odd):,} do not. That of "
+            f"{catalogue.videos['video'][odd[0]].as_py()!r} has {widths[odd[0]]:,}"
         )
 
 

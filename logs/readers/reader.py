@@ -22,7 +22,7 @@ from nextwatch.logs.readers.quantities import DurationReader, NumberReader
 from nextwatch.logs.readers.raw import READING_ERRORS, UnreadableError, fold
 from nextwatch.logs.readers.times import TimeReader
 from nextwatch.logs.readers.values import Converted
-from nextwatch.logs.readers.vectors import refuse_vectors, to_vectors
+from nextwatch.logs.readers.vectors import holds_vectors, to_vectors
 from nextwatch.schemas.columns import Column, ColumnType, arrow_schema
 from nextwatch.schemas.tables import DescriptionTable, Table
 from nextwatch.schemas.time import DAY
@@ -45,7 +45,6 @@ _LIKELY_FIXES = {
     "time out of range": "time_unit",
     "not a number": None,
     "not a duration": None,
-    "not a vector": None,
     "not true or false": None,
     _MALFORMED: None,
 }
@@ -59,6 +58,8 @@ class Parsed:
     """The unusable ones, with `REJECTED_SCHEMA`."""
     filtered: int
     """How many rows `where` dropped."""
+    rejected_ids: pa.Array
+    """The user or video of each rejected row, or null."""
     excluded: pa.Table | None = None
     """Of `users` and `videos`, the keys of those rows, since they overrule older ones."""
 
@@ -153,12 +154,12 @@ class _FileReader:
 
         columns = []
         rejected = [self._rejected("", _MALFORMED, pa.array(malformed, pa.string()))]
-        usable = pa.repeat(True, len(raw))
+        usable, ids = pa.repeat(True, len(raw)), [pa.nulls(len(malformed), pa.string())]
         for column, convert in self._converters.items():
             with self._explained(column.source):
                 stored = values.to_plain(raw[column.source])
-                if column.key in _ATTRIBUTE_KEYS:
-                    refuse_vectors(stored)
+                if column.key in _ATTRIBUTE_KEYS and holds_vectors(stored):
+                    raise UnreadableError("it holds vectors, which only videos.embedding takes")
                 converted = convert(stored)
             columns.append(converted.values)
             missing = {_MISSING: converted.values.is_null()} if column.required else {}
@@ -166,10 +167,17 @@ class _FileReader:
                 # A row is rejected once, for its first fault.
                 if mask.true_count and (new := pc.and_(usable, mask.fill_null(False))).true_count:
                     rejected.append(self._rejected(column.source, reason, _show(raw.filter(new))))
+                    ids.append(columns[0].filter(new))
                     usable = pc.and_not(usable, new)
         rows = pa.table(columns, schema=arrow_schema(self._table.read))
         rows = rows.filter(usable) if usable.false_count else rows
-        return Parsed(rows, pa.concat_tables(rejected), total - len(raw), self._keys_of(failing))
+        return Parsed(
+            rows,
+            pa.concat_tables(rejected),
+            total - len(raw),
+            pa.concat_arrays(ids),
+            self._keys_of(failing),
+        )
 
     def _keys_of(self, parts: list[pa.Table]) -> pa.Table | None:
         if not isinstance(self._table, DescriptionTable):

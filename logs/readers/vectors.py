@@ -16,10 +16,11 @@ _GLANCE = 20
 
 
 def to_vectors(stored: pa.Array) -> Converted:
-    """From lists, or from text such as "[0.1, -2]" and "0.1 -2". One with NaN counts as missing."""
-    faults = {}
-    if stored.type == pa.string():
-        stored, faults["not a vector"] = _parsed(stored)
+    """From lists, or from text such as "[0.1, -2]" and "0.1 -2".
+
+    Anything else counts as missing, since rejecting its row would take the video down.
+    """
+    stored = _parsed(stored) if stored.type == pa.string() else stored
     if not _is_list(stored.type) or not _is_number(stored.type.value_type):
         raise UnreadableError(f"expected a list of numbers in each row, but it holds {stored.type}")
     lengths, items = ints(pc.list_value_length(stored)), floats(stored.flatten().cast(pa.float64()))
@@ -29,25 +30,19 @@ def to_vectors(stored: pa.Array) -> Converted:
     scaled = (items / np.where(is_usable, sizes, np.nan)[owners]).astype(VECTOR_ITEM)
     buffers = [None, *map(pa.py_buffer, (offsets(lengths) * VECTOR_ITEM.itemsize, scaled))]
     packed = pa.Array.from_buffers(pa.large_binary(), len(stored), buffers)
-    return Converted(pc.if_else(is_usable, packed, None), faults)
+    return Converted(pc.if_else(is_usable, packed, None))
 
 
-def refuse_vectors(stored: pa.Array) -> None:
-    """For a column that was given as something else."""
-    glance = stored[:_GLANCE].drop_null()
+def holds_vectors(stored: pa.Array) -> bool:
+    glance = stored[:1_000].drop_null()[:_GLANCE]
     if _is_list(glance.type) and pa.types.is_floating(glance.type.value_type):
-        holds_vectors = bool(np.any(floats(glance.flatten().cast(pa.float64())) % 1 > 0))
-    else:
-        is_text = glance.type == pa.string() and len(glance) > 0
-        holds_vectors = (
-            is_text and pc.match_substring_regex(glance, _FRACTIONS).true_count > len(glance) / 2
-        )
-    if holds_vectors:
-        raise UnreadableError("it holds vectors, which only the setting videos.embedding takes")
+        return bool(np.any(floats(glance.flatten().cast(pa.float64())) % 1 > 0))
+    if glance.type != pa.string():
+        return False
+    return bool(pc.match_substring_regex(glance, _FRACTIONS).true_count > len(glance) / 2)
 
 
-def _parsed(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """The lists, and which texts are none."""
+def _parsed(texts: pa.Array) -> pa.Array:
     texts = trim(pc.utf8_trim(texts, "[]{}() \t\r\n"))
     # Beside these separators, a comma is a decimal mark.
     has_other_separator = pc.match_substring_regex(texts, "[;|]")
@@ -55,7 +50,11 @@ def _parsed(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
     item = f"({_NUMBER}|nan)"
     fits = pc.match_substring_regex(texts, f"(?i)^{item}({_BETWEEN}{item})*$")
     words = pc.split_pattern_regex(pc.if_else(fits, texts, None), _BETWEEN)
-    return words.cast(pa.list_(pa.float64())), pc.invert(fits)
+    if fits.false_count >= _GLANCE and not fits.true_count:
+        raise UnreadableError(
+            f"expected a list of numbers, but it holds {texts.drop_null()[0].as_py()[:80]!r}"
+        )
+    return words.cast(pa.list_(pa.float64()))
 
 
 def _is_list(type: pa.DataType) -> bool:

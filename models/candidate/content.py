@@ -55,7 +55,7 @@ class Content:
         trained, videos = len(videos), videos[:MOST_LEARNED_FROM]
         counts = pc.value_counts(_tokens(catalogue, videos, titles=titles)[1])
         tokens = counts.field("values").filter(ints(counts.field("counts")) > 1).sort()
-        inputs = len(tokens) + sum(catalogue.embedding_widths[:1])
+        inputs = len(tokens) + catalogue.embedding_width
         if not inputs and "uploaded" not in catalogue.videos.column_names:
             return None
         blank = cls(tokens, np.zeros((inputs, vectors.shape[1]), np.float32), vectors[0], trained)

@@ -4,6 +4,7 @@ import pytest
 from nextwatch.errors import InputError
 from nextwatch.logs.forgotten import LEFT_OUT, NOBODY, Forgotten
 from nextwatch.logs.id_list import read_ids
+from nextwatch.logs.readers.reader import read_file
 from tests.tiny_logs import ODD_IDS, Logs, event
 
 CONFIG = Logs([event("ann", "a", 0)]).config
@@ -33,6 +34,7 @@ def test_a_text_that_names_one_is_left_out(user, text):
         "007\nAnn Lee\n",
         "\ufeff007\r\n\r\nAnn Lee",
         "USER\n007\nAnn Lee\n",
+        "user_id\n007\n Ann Lee \n",
         "asked;user\n2026-03-01;007\n2026-03-02;Ann Lee\n",
     ],
 )
@@ -45,3 +47,13 @@ def test_a_table_without_the_users_column_is_refused(tmp_path):
     (file := tmp_path / "ids.csv").write_text("asked,who\n2026-03-01,007\n")
     with pytest.raises(InputError, match=r"ids\.csv.*one id on each line, or a column 'user'"):
         read_ids(file, CONFIG)
+
+
+def test_their_bad_rows_are_dropped_and_no_one_elses(tmp_path):
+    (file := tmp_path / "a.csv").write_text(
+        "user,video,time\n1,a,never\n2,1,never\n1,a,\n3,b,2026-03-01\n"
+    )
+    (parsed,) = read_file("watches", CONFIG.watches, file)
+    left = NOBODY.with_ids(pa.array(["1"])).without(parsed)
+    assert (left.filtered, len(left.rows)) == (2, 1)
+    assert left.rejected["row"].to_pylist() == ["user=2, time=never, video=1"]

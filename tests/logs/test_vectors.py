@@ -6,7 +6,7 @@ import pytest
 from nextwatch.errors import InputError
 from nextwatch.logs.ingestion import read_catalogue
 from nextwatch.schemas.config_file import load_config
-from tests.tiny_logs import Logs, event
+from tests.tiny_logs import Logs, day, event
 
 NUMBERS = [[0.5, -0.25, 0.125, 0.001], None, [3.5, 0.5, -0.5, 1.5]]
 SPELLINGS = {
@@ -43,10 +43,24 @@ def test_vectors_under_another_key_name_the_right_one(tmp_path, spelling, key):
 @pytest.mark.parametrize(
     ("column", "message"),
     [
-        ([[1.0, 2.0], [1.0], None], "differ in length, from 1 to 2"),
+        ([[1.0, 2.0], [1.0], None], "have 1 numbers, but 1 do not. That of 'a' has 2"),
         ([1.5, 2.5, 3.5], "expected a list of numbers"),
-        (["cats", "[1, 2]", "[3, 4]"], "e5: not a vector"),
     ],
 )
 def test_a_column_that_holds_something_else_is_refused(tmp_path, command, column, message):
     assert message in command("check", config_with(tmp_path, column, "embedding"), status=2)
+
+
+def test_a_video_without_a_usable_vector_is_still_offered(tmp_path):
+    column = ["pending", "[1, 2]", "[3, 4]"]
+    catalogue = read_catalogue(load_config(config_with(tmp_path, column, "embedding")))
+    assert catalogue.embedding_widths.tolist() == [0, 2, 2]
+
+
+def test_init_finds_them_by_their_values(tmp_path, command):
+    config_with(tmp_path, SPELLINGS["doubles"], "embedding").unlink()
+    pq.write_table(
+        pa.table({"user": ["a", "b"], "video": ["a", "a"], "time": [day(0), day(1)]}),
+        tmp_path / "watches" / "0.parquet",
+    )
+    assert "embedding: e5" in command("init", tmp_path, "--out", tmp_path / "proposed.yaml")

@@ -51,7 +51,7 @@ def test_a_server_takes_up_watches_uploads_and_takedowns_with_the_same_networks(
     offered = [own for own in catalogue[config.id].to_pylist() if own != liked]
     only = f"videos.where={{{config.id}: [{', '.join([*offered, 'upload'])}]}}"
     printed = command("update", config_file, "--set", only)
-    assert "301 rows from 1 new or changed file" in printed
+    assert "301 rows from 1 file" in printed
 
     live.refresh()
     new = live.recommender
@@ -97,7 +97,7 @@ def test_a_forgotten_user_is_in_no_file_and_does_not_come_back(config_file, serv
 
     (ids := config_file.with_name("ids.txt")).write_text(f"{users[1]}\n\nnobody\n")
     printed = command("forget", config_file, "--user", users[0], "--users-file", ids)
-    assert "3, of whom no bundle knew 1" in printed
+    assert "In no bundle  'nobody'." in printed
     assert hashlib.sha256(users[0].encode()).hexdigest() in output.forgotten.read_text()
     assert [files_naming(output.folder, user) for user in users] == [set(), set()]
     (after := Recommender.load(output.current)).warm_up()

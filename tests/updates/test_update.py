@@ -117,7 +117,7 @@ def test_it_reads_only_new_files_and_shares_the_others(service, monkeypatch):
 def test_it_loads_no_framework(service):
     service.export("watches/more", watches(3.1))
     done = python("-X", "importtime", "-m", "nextwatch", "update", service.config_file)
-    assert "40 rows from 1 new or changed file" in done.stdout
+    assert "40 rows from 1 file" in done.stdout
     assert not {"tensorflow", "apache_beam", "tfx", "keras"} & set(done.stderr.split())
 
 
@@ -161,11 +161,20 @@ def test_neither_a_shrunken_catalogue_nor_vanished_logs_empty_the_bundle(service
     assert service.history()[:-1] == before
 
 
+def test_unusable_rows_of_the_catalogue_take_nothing_down(service):
+    service.export(
+        "videos/0", [row | {"channel": "c" * 70_000 * (n < 2)} for n, row in enumerate(VIDEOS)]
+    )
+    assert "videos: 2 of 10 rows cannot be used" in service.update(3.1).problems[0]
+    assert len(knowledge(service.config_file)["offered"]) == 10
+
+
 def test_strays_wait_until_the_data_reaches_them(service, command):
     service.export("watches/stray", [event("u0", "j", 9, watch_time=60)])
     assert "1 dated beyond the end" in command("update", service.config_file)
     assert len(service.history()) == 4
-    command("update", service.config_file, "--as-of", "2026-03-11")
+    assert "future" in command("update", service.config_file, "--as-of", "2206-03-11", status=2)
+    assert "1 row from 1 file" in command("update", service.config_file, "--as-of", "2026-03-11")
     assert service.history()[4:] == ["j"]
 
 

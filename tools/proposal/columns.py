@@ -39,7 +39,7 @@ NAMES = {
     "event": [r"(event|action)(_(type|name))?"],
     "context": [r"(device|platform|surface|tab|os|app|country|locale)(_(type|name|code))?"],
     "id": [r"id"],
-    "title": [r"((video|movie)_)?(title|name)"],
+    "title": [r"((video|movie)_)?(title|name|headline)"],
     "channel": [rf"(channel|author|creator|uploader|publisher|owner){_ID}"],
     "topics": [r"topics?|tags?|genres?", r"category|categories"],
     "uploaded": [r"(upload|publish|release|creat)(e|ed)?(_?(at|on|time|date|dt|ts)(_\w+)?)?"],

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from nextwatch.logs.readers.values import as_text
+from nextwatch.logs.readers.vectors import holds_vectors
 from nextwatch.schemas.tables import unit_in_name
 from nextwatch.tools.proposal.columns import Sampled
 from nextwatch.tools.proposal.peek import Peek
@@ -150,8 +151,7 @@ def _videos(reading: Reading, key: Sampled, has_header: bool) -> Reading:
     """Numbers are left out: most are totals, such as views, that hold the future."""
     reading.table = "videos"
     reading.take("id", key)
-    vectors = (own for own in reading.unused if re.search("(?i)embedding|vector", own.name))
-    reading.take("embedding", next((own for own in vectors if own.numbers is None), None))
+    reading.take("embedding", next((c for c in reading.unused if holds_vectors(c.values)), None))
     texts = [] if has_header else [own for own in reading.unused if own.numbers is None]
     reading.name_or_guess("topics", "topics", (own for own in texts if own.is_list))
     reading.name_or_guess("title", "title", (c for c in texts if c.is_unique and not c.is_list))
