@@ -59,9 +59,11 @@ class LogStore:
         names = [*self.config.tables, *[EARLIER] * self.summary.has_earlier]
         names = [name for name in names if name in tables or not tables]
         stored = Activity.read(shard_folder(self.folder, shard), names, self.read)
-        return (
-            self.recent.of_shard(shard, self.summary.shards).over(stored) if self.recent else stored
-        )
+        return self._recent_by_shard[shard].over(stored) if self.recent else stored
+
+    @cached_property
+    def _recent_by_shard(self) -> list[Recent]:
+        return self.recent.by_shard(self.summary.shards) if self.recent else []
 
     def timelines(self, activity: Activity) -> Timelines:
         return Timelines(activity, self.catalogue, self.config, self.stats)

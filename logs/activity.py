@@ -27,6 +27,7 @@ from nextwatch.storage.parquet import read_parquet, write_parquet
 EVENT_TABLES = ("watches", "impressions", "searches")
 EARLIER = "earlier"
 """A further table of events: each video that a user played before the watches that are kept."""
+_LARGEST_DICTIONARY = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,18 @@ class Activity:
         return cls(read_table("users"), events)
 
     def write(self, folder: Path) -> None:
-        for name, table in {"users": self.users, **self.events}.items():
+        write_parquet(
+            self.users, folder / "users.parquet", use_dictionary=False, write_statistics=False
+        )
+        for name, table in self.events.items():
+            # The quickest to read again, which every stage and every update does.
             write_parquet(
-                table, folder / f"{name}.parquet", use_dictionary=False, write_statistics=False
+                table,
+                folder / f"{name}.parquet",
+                use_dictionary=[own.name for own in table.schema if own.type == pa.string()],
+                dictionary_pagesize_limit=_LARGEST_DICTIONARY,
+                column_encoding=dict.fromkeys(("user", "time"), "DELTA_BINARY_PACKED"),
+                write_statistics=False,
             )
 
     def until(self, as_of: int, start: int | None = None) -> "Activity":

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from nextwatch.arrays.columns import Flags, Ints, contiguous, ints, take_or_null
+from nextwatch.arrays.columns import Flags, Ints, contiguous, ints, offsets, take_or_null
 from nextwatch.arrays.ids import IdIndex, shard_of
 from nextwatch.arrays.ordering import sort_events
 from nextwatch.logs.activity import EARLIER, EVENT_TABLES, Activity, once_each, with_users
@@ -61,8 +62,14 @@ class Recent:
     def with_users(self, users: pa.Table) -> "Recent":
         return replace(self, tables={**self.tables, USERS: users})
 
-    def of_shard(self, shard: int, shards: int) -> "Recent":
-        return self.of_users(lambda ids: shard_of(ids, shards) == shard)
+    def by_shard(self, shards: int) -> list["Recent"]:
+        parts: list[dict[str, pa.Table]] = [{} for _ in range(shards)]
+        for name, table in self.tables.items():
+            shard = shard_of(table["user"], shards)
+            table, bounds = table.take(np.argsort(shard)), offsets(np.bincount(shard, None, shards))
+            for part, (start, stop) in zip(parts, pairwise(bounds), strict=True):
+                part[name] = table[start:stop]
+        return [replace(self, tables=part) for part in parts]
 
     def of_users(self, chosen: Callable[[pa.ChunkedArray], Flags]) -> "Recent":
         tables = {name: own.filter(chosen(own["user"])) for name, own in self.tables.items()}

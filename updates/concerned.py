@@ -1,6 +1,6 @@
-"""The users whom an update concerns, with their whole histories before it and after."""
+"""The users whom an update concerns, with their histories before it and after."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,9 +14,10 @@ from nextwatch.arrays.threads import in_threads
 from nextwatch.features.log_store import LogStore
 from nextwatch.features.timelines import Timelines
 from nextwatch.logs.activity import Activity
-from nextwatch.logs.recent import in_hours
+from nextwatch.logs.recent import Recent, in_hours
 from nextwatch.schemas.time import parse_duration
 from nextwatch.updates.base import State
+from nextwatch.updates.shortening import shortened
 
 
 @dataclass(frozen=True)
@@ -34,38 +35,40 @@ class Concerned:
 
     def timelines(self) -> tuple[Timelines, Timelines]:
         """Before and after, with the same users in both."""
-        held, ids = self.before.recent.tables, [pa.array([], pa.string())]
-        for name in self.tables:
-            ids.append(contiguous(self.arrived[name][0]["user"]))
-            if name in held:
-                ids.append(contiguous(held[name]["user"].filter(self._affects(name, held[name]))))
-        known = pa.concat_arrays(ids).unique()
-        shards = shard_of(known, count := self.store.summary.shards)
+        held, count = self.before.recent.tables, self.store.summary.shards
+        ids = [contiguous(self.arrived[name][0]["user"]) for name in self.tables]
+        for name in held.keys() & self.tables:
+            ids.append(contiguous(held[name]["user"].filter(self._affects(name, held[name]))))
+        shards = shard_of(known := pa.concat_arrays(ids).unique(), count)
+        states = (self.before, self.after)
+        recents = [
+            *zip(*(self._counted(own.recent).by_shard(count) for own in states), strict=True)
+        ]
         pairs = in_threads(
-            lambda own: self._of_shard(own, known.filter(shards == own)), range(count)
+            lambda own: self._of_shard(own, known.filter(shards == own), recents[own]), range(count)
         )
         before, after = (
             Timelines(Activity.joined(parts), state.catalogue, self.store.config)
-            for state, parts in zip(
-                (self.before, self.after), zip(*pairs, strict=True), strict=True
-            )
+            for state, parts in zip(states, zip(*pairs, strict=True), strict=True)
         )
         return before, after
 
-    def _of_shard(self, shard: int, ids: pa.Array) -> list[Activity]:
+    def _counted(self, recent: Recent) -> Recent:
+        tables = {name: own for name, own in recent.tables.items() if name in self.tables}
+        return replace(recent, tables=tables)
+
+    def _of_shard(self, shard: int, ids: pa.Array, recents: Sequence[Recent]) -> list[Activity]:
         stored = self.store.stored(shard, *self.tables)
         chosen = IdIndex(ids).rows(stored.users["user"]) >= 0
         for name, events in stored.events.items():
             chosen[ints(events["user"].filter(self._affects(name, events)))] = True
         stored = replace(stored, users=stored.users.select(["user"])).only(chosen)
         index = IdIndex(ids := pa.concat_arrays([ids, contiguous(stored.users["user"])]).unique())
-
-        def as_of(state: State) -> Activity:
-            events = {name: own for name, own in state.recent.tables.items() if name in self.tables}
-            recent = replace(state.recent, tables=events)
-            return recent.of_users(lambda users: index.rows(users) >= 0).over(stored, ids)
-
-        return [as_of(self.before), as_of(self.after)]
+        recents = [own.of_users(lambda users: index.rows(users) >= 0) for own in recents]
+        affected = {name: self._affects(name, own) for name, own in stored.events.items()}
+        timelines = Timelines(stored, self.before.catalogue, self.store.config)
+        stored = shortened(timelines, recents, affected)
+        return [own.over(stored, ids) for own in recents]
 
     def _affects(self, name: str, events: pa.Table) -> Flags:
         """Whether each event may count differently, though its user has no new one."""

@@ -1,7 +1,7 @@
 """Counts which videos the same people watch close together.
 
-What a pair adds depends only on the watches up to its later one, so new watches can be added to the
-counts without counting the old ones again.
+What a watch adds depends only on the `WIDE` before it, so new watches can be added to the counts
+without counting the old ones again.
 """
 
 from typing import NamedTuple
@@ -14,9 +14,9 @@ from nextwatch.arrays.columns import Floats, Ids, Ints, contiguous, ints, offset
 from nextwatch.arrays.threads import in_threads
 from nextwatch.models.compiled import kernel, prefetch
 from nextwatch.serving.sources.strongest import strongest
-from nextwatch.serving.sources.watch_log import Change, WatchLog
+from nextwatch.serving.sources.watch_log import CONTEXT, Change, WatchLog
 
-NEAR, WIDE = 10, 50
+NEAR, WIDE = 10, CONTEXT
 """Up to how many watches apart two videos count as following each other, and as sharing a user."""
 KINDS = ("after", "before", "shared")
 NEIGHBOURS, MOST_LINKS = 300, 20_000_000
@@ -58,7 +58,7 @@ def sequences(log: WatchLog, unchanged: Ints | None = None, sign: int = 1) -> pa
     rows = log.rows[log.places >= skipped[log.users]].astype(np.int32)
     lists = pa.ListArray.from_arrays(offsets(lengths - skipped), rows)
     signs = np.full(len(lengths), sign)
-    return pa.table({"rows": lists, "skipped": skipped, "unchanged": unchanged, "sign": signs})
+    return pa.table({"rows": lists, "unchanged": unchanged - skipped, "sign": signs})
 
 
 def changed_sequences(change: Change) -> pa.Table:
@@ -74,8 +74,8 @@ def neighbours(sequences: pa.Table, videos: int, earlier: pa.Table = _NO_COUNTS)
     """A row for each video: its totals, its strongest links, and their `pairs` of each kind."""
     lists, totals = contiguous(sequences["rows"]), _totals(earlier, videos)
     rows, starts = lists.values.to_numpy(), lists.offsets.to_numpy()
-    how = (np.array(sequences[name]) for name in ("skipped", "unchanged", "sign"))
-    weights = _weigh(rows, starts, np.column_stack([*how]), totals)
+    unchanged, signs = (np.array(sequences[name]) for name in ("unchanged", "sign"))
+    weights = _weigh(rows, starts, unchanged, signs, totals)
     places = np.arange(len(rows), dtype=np.int32)
     by_video = sparse.csr_array((places, rows, starts), (len(lists), videos)).tocsc()
     del places
@@ -135,16 +135,15 @@ def _room(watches: Floats) -> Ints:
 
 
 @kernel
-def _weigh(rows: Ints, user_starts: Ints, how: Ints, totals: Floats) -> Floats:
-    """Adds to `totals`. Later watches weigh less, so that the heaviest users do not decide."""
+def _weigh(rows: Ints, user_starts: Ints, unchanged: Ints, signs: Ints, totals: Floats) -> Floats:
+    """Adds to `totals`. A watch with many before it weighs less, since it makes many pairs."""
     weights, near = np.zeros(len(rows), np.float32), np.zeros(NEAR + 1)
     for gap in range(1, NEAR + 1):
         near[gap] = near[gap - 1] + 1 / gap
-    for user in range(len(how)):
-        skipped, unchanged, sign = how[user]
-        start = user_starts[user] - skipped
-        for place in range(unchanged, user_starts[user + 1] - start):
-            weights[start + place] = weight = sign * (place + 1) ** -0.5
+    for user, sign in enumerate(signs):
+        start = user_starts[user]
+        for place in range(unchanged[user], user_starts[user + 1] - start):
+            weights[start + place] = weight = sign * (min(place, WIDE) + 1) ** -0.5
             own = totals[rows[start + place]]
             own[0] += sign
             own[1] += weight

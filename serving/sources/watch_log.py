@@ -10,6 +10,8 @@ from nextwatch.arrays.columns import Flags, Hashes, Ints, ints, ranges
 from nextwatch.arrays.ids import row_hashes, scramble
 from nextwatch.features.corpus import Corpus
 
+CONTEXT = 50
+
 
 @dataclass(frozen=True)
 class WatchLog:
@@ -43,7 +45,11 @@ class WatchLog:
 
 @dataclass(frozen=True)
 class Change:
-    """All the watches of some users, as they were counted and as they are now."""
+    """Some users' watches, as they were counted and as they are now.
+
+    Both may lack the same early ones. They have at least the `CONTEXT` watches before the first
+    that differs, and an earlier watch of each video from there on, if there was any.
+    """
 
     before: WatchLog
     after: WatchLog

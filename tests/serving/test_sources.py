@@ -114,7 +114,9 @@ def test_links_are_counted_as_by_a_loop(shards):
     random = np.random.default_rng(0)
     users, rows = np.sort(random.integers(6, size=400)), random.integers(30, size=400)
     pairs, totals = np.zeros((32, 32, 3)), np.zeros((32, 3))
-    weights = (np.arange(400) - users.searchsorted(users) + 1) ** -0.5
+    weights = (
+        (np.arange(400) - users.searchsorted(users)).clip(max=co_watch_counts.WIDE) + 1
+    ) ** -0.5
     for place, user in enumerate(users):
         totals[rows[place]] += [1, 1, weights[place] / weights.mean()]
         for other in np.flatnonzero(users == user):

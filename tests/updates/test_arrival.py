@@ -17,7 +17,8 @@ from tests.untrained import assert_alike, knowledge, run_untrained
 
 EVENTS = ("watches", "impressions", "searches")
 TRAINED, END = day(14), day(20)
-PLAIN = random_logs(1, users=12, videos=10, events=900).with_settings({"shards": 2})
+# Histories are long enough that an update leaves their starts out.
+PLAIN = random_logs(1, users=5, videos=40, events=900).with_settings({"shards": 2})
 PLAIN = replace(
     PLAIN,
     watches=[*PLAIN.watches, *(event("late", f"n{n}", 15 + n, watch_time=500) for n in range(3))],
