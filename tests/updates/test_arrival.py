@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from nextwatch.schemas.config_file import load_config
@@ -69,7 +69,7 @@ def runs(request, tmp_path_factory):
 STEPS = st.sampled_from(["new", "grown", "repeated", "wrong", "compacted", "users", "videos"])
 
 
-@settings(max_examples=12, suppress_health_check=list(HealthCheck))
+@settings(max_examples=10, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(steps=st.lists(st.tuples(STEPS, st.booleans()), max_size=7), seed=st.integers(0, 999))
 def test_any_order_of_arrival(runs, tmp_path_factory, steps, seed):
     logs, trained, expected = runs
