@@ -67,7 +67,7 @@ def test_a_server_takes_up_watches_uploads_and_takedowns_with_the_same_networks(
     assert twin[config.id] in [row["video"] for row in new.similar("upload", k=20)]
     assert "fan7" in pa.concat_tables(new.recommend_all(k=1))["user"].to_pylist()
     assert f"as {new.manifest.version}" in command("runs", config_file)
-    assert [run["live"] for run in json_lines(command("runs", config_file, "--json"))] == [True]
+    assert json_lines(command("runs", config_file, "--json"))[0]["updated_until"]
     assert "Ingest" in command("runs", config_file, "--lineage", "current")
 
 
