@@ -26,8 +26,8 @@ from nextwatch.logs.seen_files import SeenFile
 from nextwatch.logs.tally import Tally, counted_batches, refuse_many_rejected, table_summary
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.profile import TableProfile
-from nextwatch.schemas.summary import TableUpdate
 from nextwatch.schemas.time import to_datetime
+from nextwatch.schemas.update_summary import TableUpdate
 
 
 @dataclass

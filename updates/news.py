@@ -17,8 +17,8 @@ from nextwatch.logs.readers.files import list_files
 from nextwatch.logs.seen_files import described
 from nextwatch.logs.strays import last_event
 from nextwatch.schemas.config import Config
-from nextwatch.schemas.summary import UpdateSummary
 from nextwatch.schemas.tables import DescriptionTable
+from nextwatch.schemas.update_summary import UpdateSummary
 from nextwatch.updates.arrivals import Arrivals
 from nextwatch.updates.base import Base
 from nextwatch.updates.catalogue import checked_catalogue

@@ -15,8 +15,8 @@ from nextwatch.logs.catalogue import CATALOGUE_FILE
 from nextwatch.logs.seen_files import write_seen
 from nextwatch.schemas.config import Config
 from nextwatch.schemas.manifest import LOGS_FOLDER, Manifest, Update
-from nextwatch.schemas.summary import UpdateSummary
 from nextwatch.schemas.time import to_datetime, to_moment
+from nextwatch.schemas.update_summary import UpdateSummary
 from nextwatch.serving.removed import apply_catalogue, removed_videos, write_removed
 from nextwatch.storage.files import storage_errors
 from nextwatch.storage.parquet import write_parquet

@@ -8,8 +8,8 @@ from nextwatch.cli.commands.options import AsOf, ConfigFile, Json, Overrides
 from nextwatch.errors import InputError
 from nextwatch.runs.closing_summary import fact_table
 from nextwatch.schemas.config_file import load_config
-from nextwatch.schemas.summary import TableUpdate, UpdateSummary
 from nextwatch.schemas.time import DAY, parse_moment, to_moment
+from nextwatch.schemas.update_summary import TableUpdate, UpdateSummary
 
 
 def update(
